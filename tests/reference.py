@@ -63,7 +63,7 @@ def as_state(facts, item_ids):
     """One user's FACT array, in the form that `expected_state` gives."""
     return {
         (item_ids[item], KINDS[kind]): (ts / 1e6, rating if kind == 0 else None)
-        for _, item, kind, rating, ts in facts.tolist()
+        for _, item, kind, rating, ts, _ in facts.tolist()
     }
 
 

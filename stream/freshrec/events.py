@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from functools import cache
+from math import isfinite
 from numbers import Integral
 from typing import Any
 
@@ -10,19 +12,30 @@ import msgspec
 
 from freshrec import limits
 from freshrec.errors import InvalidEventError
+from freshrec.event_types import IGNORE, TYPES, USUAL_TYPES, EventTypes
 
 MILLISECONDS_FROM = 1e11
 
 # The fields that each op needs, and those it may have. No op means a rating or an interaction.
+# `visitor` can stand for a needed `user`, and `items` for a needed `item`, where the op may have them.
 OPS: dict[str | None, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    None: (("user", "item"), ("rating",)),
-    "dismiss": (("user", "item"), ()),
-    "delete": (("user", "item"), ()),
-    "erase": (("user",), ()),
-    "item": (("item",), ("title", "tags", "hidden")),
-    "user": (("user",), ("tags",)),
+    None: (("user", "item"), ("visitor", "items", "rating", "type")),
+    "shown": (("user", "item"), ("visitor", "items")),
+    "dismiss": (("user", "item"), ("visitor", "items")),
+    "delete": (("user", "item"), ("visitor", "items")),
+    "merge": (("user", "visitor"), ()),
+    "erase": (("user",), ("visitor",)),
+    "item": (("item",), ("title", "tags", "hidden", "attributes", "expires", "vector")),
+    "remove": (("item",), ()),
+    "user": (("user",), ("visitor", "tags")),
+    IGNORE: ((), ("type",)),
     "erased": (("erasure",), ()),
 }
+NAMED_OPS = tuple(op for op in OPS if op not in (None, "erased"))
+_STAND_INS = {"user": "visitor", "item": "items"}
+_LATEST_EXPIRY = MILLISECONDS_FROM - 1  # In the year 5138. A later one would be read back as milliseconds.
+
+Attribute = str | int | float | bool
 
 
 class Erasure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,7 +46,8 @@ class Erasure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Event(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
-    """One event. After `check`, ids are strings and `ts` is in Unix seconds, or None."""
+    """One event. After `check`, ids are strings and times are Unix seconds. `type` is then one of TYPES,
+    unless its spelling is unknown, and an event has `item` or `items` but not both."""
 
     op: str | None = None
     user: str | int | None = None
@@ -44,17 +58,34 @@ class Event(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=F
     tags: list[str] | None = None
     hidden: bool | None = None
     erasure: Erasure | None = None
+    visitor: str | int | None = None
+    items: list[str | int] | None = None
+    type: str | None = None
+    attributes: dict[str, Attribute | None] | None = None
+    expires: float | str | msgspec.UnsetType | None = msgspec.UNSET  # A null takes the date away.
+    vector: list[float] | None = None
+    arrived: float | None = None  # Set by a worker, where `ts` is later than the event reached Kafka.
+
+    @property
+    def key(self) -> str:
+        """The id by which the event's record is keyed, and its shard is found."""
+        return str(self.user or self.visitor or self.item or "")
 
 
-def to_event(fields: Mapping[str, Any], scale: tuple[float, float] | None = None) -> Event:
+_BLANK = Event()
+
+
+def to_event(
+    fields: Mapping[str, Any], scale: tuple[float, float] | None = None, types: EventTypes = USUAL_TYPES
+) -> Event:
     """Make a checked event from its fields, or raise `InvalidEventError`."""
     try:
         event = msgspec.convert(fields, Event)
     except msgspec.ValidationError:
         if isinstance(fields, Mapping):
-            fields = {name: _plain(value) for name, value in fields.items()}
+            fields = _plain(fields)
         event = convert(fields)
-    return check(event, scale, time.time())
+    return check(event, scale, time.time(), types)
 
 
 def convert(fields: Mapping[str, Any]) -> Event:
@@ -67,8 +98,12 @@ def convert(fields: Mapping[str, Any]) -> Event:
 
 def _plain(value: Any) -> Any:
     """A datetime or a NumPy value as the JSON value that it means."""
-    if isinstance(value, datetime):
+    if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, Mapping):
+        return {name: _plain(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -80,10 +115,17 @@ def plain_reason(error: msgspec.ValidationError) -> str:
     return f"{path.partition('[')[0] or 'event'}: {message[0].lower()}{message[1:]}"
 
 
-def check(event: Event, scale: tuple[float, float] | None, now: float) -> Event:
-    """Validate an event and bring its ids and time into one form, in place."""
-    if event.op is not None or event.user is None or event.item is None:
+def check(
+    event: Event, scale: tuple[float, float] | None, now: float, types: EventTypes = USUAL_TYPES
+) -> Event:
+    """Validate an event and bring its ids, type and times into one form, in place."""
+    if event.type is not None and event.op is None:
+        _resolve_type(event, event.type, types)
+    if event.op is not None or event.user is None or event.item is None or event.items is not None:
         _check_op(event)
+    event.arrived = None
+    if event.visitor is not None:
+        event.visitor = to_id(event.visitor, "visitor")
     # Most ids are short and plain, and this runs for every record.
     user, item, rating, ts = event.user, event.item, event.rating, event.ts
     if user is not None and not (type(user) is str and 0 < len(user) <= limits.ID_BYTES and user.isascii()):
@@ -109,33 +151,75 @@ def to_id(value: str | int, field: str = "id") -> str:
 
 def to_seconds(ts: float | str, now: float) -> float:
     """Unix seconds from seconds, milliseconds or ISO 8601 text."""
-    if isinstance(ts, str):
-        try:
-            moment = datetime.fromisoformat(ts)
-        except ValueError:
-            raise InvalidEventError("ts: text that is not an ISO 8601 time") from None
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    else:
-        seconds = ts / 1000 if ts >= MILLISECONDS_FROM else float(ts)
+    seconds = _seconds(ts, "ts")
     if seconds > now + limits.SECONDS_AHEAD:
         raise InvalidEventError("ts: more than a day ahead")
-    if not seconds >= limits.EARLIEST_SECONDS:
-        raise InvalidEventError("ts: not a time since 1900")
     return seconds
+
+
+def _seconds(value: float | str, field: str) -> float:
+    if isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            raise InvalidEventError(f"{field}: text that is not an ISO 8601 time") from None
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    else:
+        seconds = value / 1000 if value >= MILLISECONDS_FROM else float(value)
+    if not seconds >= limits.EARLIEST_SECONDS:
+        raise InvalidEventError(f"{field}: not a time since 1900")
+    return seconds
+
+
+def _resolve_type(event: Event, spelling: str, types: EventTypes) -> None:
+    if len(spelling) > limits.TYPE_BYTES or not (meaning := types.meaning(spelling)):
+        event.type = _checked_text(spelling, "type", limits.TYPE_BYTES) if spelling else None
+    elif meaning in TYPES:
+        event.type = meaning
+    else:
+        event.op = meaning
 
 
 def _check_op(event: Event) -> None:
     if event.op not in OPS:
-        raise InvalidEventError("op: unknown; use dismiss, delete, erase, item or user, or leave it out")
+        raise InvalidEventError(f"op: unknown; use {', '.join(NAMED_OPS)}, or leave it out")
     needed, optional = OPS[event.op]
     for field in needed:
-        if getattr(event, field) is None:
+        other = _STAND_INS.get(field)
+        if getattr(event, field) is None and (other not in optional or getattr(event, other) is None):
             raise InvalidEventError(f"{field}: missing")
-    if event.op == "erase" and event.item is not None:
+    if event.op == "erase" and (event.item is not None or event.items is not None):
         raise InvalidEventError("item: an erase forgets the whole user; use delete for one item")
-    for field in event.__struct_fields__:
-        if field not in ("op", "ts", *needed, *optional):
-            setattr(event, field, None)
+    for field in _unused_by(event.op):
+        setattr(event, field, getattr(_BLANK, field))
+    if event.items is not None:
+        _check_items(event, event.items)
+    if event.op is not None:
+        _check_description(event)
+
+
+@cache
+def _unused_by(op: str | None) -> set[str]:
+    return set(Event.__struct_fields__).difference(("op", "ts"), *OPS[op])
+
+
+def _check_items(event: Event, items: list[str | int]) -> None:
+    items = items if event.item is None else [event.item, *items]
+    if not 0 < len(items) <= limits.ITEMS_PER_EVENT:
+        raise InvalidEventError(f"items: {f'more than {limits.ITEMS_PER_EVENT}' if items else 'empty'}")
+    event.item, event.items = None, list(dict.fromkeys([to_id(item, "items") for item in items]))
+
+
+def _check_description(event: Event) -> None:
+    if event.attributes is not None:
+        _check_attributes(event.attributes)
+    if isinstance(event.expires, float | int | str):
+        event.expires = min(_seconds(event.expires, "expires"), _LATEST_EXPIRY)
+    if event.vector is not None:
+        if len(event.vector) > limits.VECTOR_LENGTH:
+            raise InvalidEventError(f"vector: more than {limits.VECTOR_LENGTH} numbers")
+        if not all(abs(number) <= limits.RATING for number in event.vector):
+            raise InvalidEventError(f"vector: not all numbers within ±{limits.RATING:.0e}")
     if event.title is not None:
         if len(event.title) > limits.TITLE_CHARACTERS:
             raise InvalidEventError(f"title: longer than {limits.TITLE_CHARACTERS} characters")
@@ -148,6 +232,19 @@ def _check_op(event: Event) -> None:
         for text in (event.erasure.key, event.erasure.hash):
             if len(text) != 32 or text.strip("0123456789abcdef"):
                 raise InvalidEventError("erasure: key and hash are 32 hex digits each")
+
+
+def _check_attributes(attributes: dict[str, Attribute | None]) -> None:
+    if len(attributes) > limits.ATTRIBUTES:
+        raise InvalidEventError(f"attributes: more than {limits.ATTRIBUTES}")
+    for name, value in attributes.items():
+        _checked_text(name, "attribute name", limits.ATTRIBUTE_NAME_BYTES)
+        if isinstance(value, str):
+            if len(value) > limits.ATTRIBUTE_CHARACTERS:
+                raise InvalidEventError(f"attributes: longer than {limits.ATTRIBUTE_CHARACTERS} characters")
+            _utf8(value, "attributes")
+        elif value is not None and not (isfinite(value) if type(value) is float else abs(value) < 2**63):
+            raise InvalidEventError("attributes: a number that is not finite, or too large")
 
 
 def _checked_text(text: str, field: str, most_bytes: int) -> str:

@@ -8,5 +8,5 @@ FENCE = "if tokens[n] ~= old then return false end"
 if __name__ == "__main__":
     assert FENCE in commit._COMMIT
     commit._COMMIT = commit._COMMIT.replace(FENCE, "")
-    commit.Holding.intact = lambda self, tokens: True
+    commit.ShardLease.intact = lambda self, tokens: True
     main()

@@ -21,7 +21,7 @@ def empty_matrix_and_every_pair():
 
 
 def test_rows_stay_whole_while_their_pool_is_moved_in_parts(monkeypatch):
-    monkeypatch.setattr("freshrec_workers.data.lines._ENTRIES_A_MOVE", 700)
+    monkeypatch.setattr("freshrec_workers.data.ragged._ENTRIES_A_MOVE", 700)
     matrix, facts = empty_matrix_and_every_pair()
     matrix.merge(facts, np.empty(len(facts), np.uint8), limited=False)
     users, entries, items, postings = matrix.rows[:4]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from freshrec_workers.data.lines import ENTRY
+from freshrec_workers.data.ragged import ENTRY
 from freshrec_workers.data.searches import SEARCH, TO_THE_END, narrow
 
 

@@ -133,11 +133,12 @@ def test_upcoming_facts_are_those_about_to_add_an_entry():
             KINDS.index(kind_of(e)),
             1,
             e["ts"] * 10**6,
+            0,
         )
         for e in later
     ]
     upcoming = data.matrix.upcoming(np.array(facts, FACT)).tolist()
-    assert [((user, item), ts) for user, item, _, _, ts in upcoming] == list(wanted.items()) != []
+    assert [((user, item), ts) for user, item, _, _, ts, _ in upcoming] == list(wanted.items()) != []
 
 
 @pytest.mark.parametrize("events", list(permutations([rate(2, 10), rate(5, 20)])))

@@ -7,7 +7,7 @@ import pytest
 from freshrec import limits
 from freshrec_workers import Recommender
 from freshrec_workers.service.decoder import Decoder
-from freshrec_workers.store.layout import decode_parcel, encode
+from freshrec_workers.store.layout import decode_batch, encode
 
 GOOD = b'{"user":"a","item":"x","rating":4}'
 
@@ -113,7 +113,7 @@ def test_fuzzed_records_never_fail_the_decoder_or_the_engine():
     assert len(parcel.events) + len(rejects) == len(values)
     assert len(parcel.events) > 1000
     assert len({reject.reason for reject in rejects}) < 100  # They are counted by reason, so must be few.
-    assert decode_parcel(encode(parcel)) == parcel
+    assert decode_batch(encode(parcel)) == parcel
     engine = Recommender()
     engine._intake.apply(parcel.events)
     assert all(abs(score) < float("inf") for score in engine.recommend("b").scores)

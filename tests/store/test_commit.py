@@ -3,7 +3,7 @@ import redis
 
 from freshrec.errors import FreshrecError
 from freshrec.topic import TopicInfo
-from freshrec_workers.store.commit import Commit, FencedError, Holding
+from freshrec_workers.store.commit import Commit, FencedError, ShardLease
 from freshrec_workers.store.store import Store
 
 TOPIC = TopicInfo("id", 3)
@@ -21,7 +21,7 @@ def appending(store, value=b"x"):
 
 
 def test_a_commit_writes_its_state_and_its_offset_together(store):
-    holding, commit = Holding(store, [0, 1]), appending(store)
+    holding, commit = ShardLease(store, [0, 1]), appending(store)
     commit.pairs("HSET", store.keys.profiles, range(20_000), range(20_000))
     holding.states[1].offset = 7
     holding.send(commit)
@@ -29,8 +29,8 @@ def test_a_commit_writes_its_state_and_its_offset_together(store):
 
 
 def test_a_holder_that_lost_one_shard_can_write_nothing(store):
-    old = Holding(store, [0, 1])
-    Holding(store, [1])
+    old = ShardLease(store, [0, 1])
+    ShardLease(store, [1])
     old.states[0].offset = 7
     with pytest.raises(FencedError):
         old.send(appending(store))
@@ -38,7 +38,7 @@ def test_a_holder_that_lost_one_shard_can_write_nothing(store):
 
 
 def test_a_commit_whose_reply_was_lost_is_written_once(store):
-    holding, commit = Holding(store, [0]), appending(store)
+    holding, commit = ShardLease(store, [0]), appending(store)
     before = holding.token
     holding.send(commit)
     holding.token = before
@@ -50,7 +50,7 @@ def test_a_commit_whose_reply_was_lost_is_written_once(store):
 def test_a_full_redis_takes_all_of_a_commit_or_none(settings, private_redis):
     client = redis.Redis.from_url(private_redis(config=["maxmemory 8mb"]).url)
     store = Store.create(client, settings, TOPIC)
-    holding, written = Holding(store, [0]), 0
+    holding, written = ShardLease(store, [0]), 0
     with pytest.raises(redis.OutOfMemoryError):
         for written in range(200):
             holding.states[0].offset = written + 1

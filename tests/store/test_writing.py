@@ -8,8 +8,8 @@ from freshrec.topic import TopicInfo
 from freshrec_workers.data.arrays import indices
 from freshrec_workers.engine.intake import Applied
 from freshrec_workers.store import feed, inbox
-from freshrec_workers.store.commit import Commit, Holding
-from freshrec_workers.store.layout import FeedEntry, Parcel, encode
+from freshrec_workers.store.commit import Commit, ShardLease
+from freshrec_workers.store.layout import EventBatch, FeedEntry, encode
 from freshrec_workers.store.loading import load_erasures
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import DivergedError, Store
@@ -22,10 +22,10 @@ def store(settings, redis_client):
 
 
 def test_a_late_commit_takes_only_the_parcels_that_it_read(store):
-    key, holding, commit = f"{store.keys.inbox}0", Holding(store, [0]), Commit()
-    store.redis.rpush(key, encode(Parcel(1, [1], [])))
+    key, holding, commit = f"{store.keys.inbox}0", ShardLease(store, [0]), Commit()
+    store.redis.rpush(key, encode(EventBatch(1, [1], [])))
     inbox.collect(store, commit, 0, 1)
-    store.redis.lset(key, 0, resent := encode(Parcel(1, [1, 2], [])))  # After Redis went back in time.
+    store.redis.lset(key, 0, resent := encode(EventBatch(1, [1, 2], [])))  # After Redis went back in time.
     holding.send(commit)
     assert store.redis.lrange(key, 0, -1) == [resent]
 
@@ -33,7 +33,7 @@ def test_a_late_commit_takes_only_the_parcels_that_it_read(store):
 def test_an_older_erasure_from_another_worker_leaves_the_newer_one(store, settings):
     key, digest, newer = b"k" * 16, b"h" * 16, 1_700_000_000_000_001
     for shard, ts in ((0, newer), (1, 100)):
-        holding, commit = Holding(store, [shard]), Commit()
+        holding, commit = ShardLease(store, [shard]), Commit()
         applied = Applied(erasures=[(key, digest, ts)])
         Writer(Replica(store, settings), holding).write(commit, applied, indices([]), indices([]))
         holding.send(commit)
@@ -45,7 +45,7 @@ def test_a_feed_keeps_its_bounds_across_takeovers_and_a_reader_notices_the_gap(s
     replica, key = Replica(store, settings), f"{store.keys.feed}0"
 
     def take_over_and_write(*entries):
-        holding, commit = Holding(store, [0]), Commit()
+        holding, commit = ShardLease(store, [0]), Commit()
         for entry in entries:
             feed.append(replica, commit, 0, holding.states[0], entry)
         feed.trim(store, commit, 0, holding.states[0])

@@ -6,13 +6,15 @@ from typing import Any, Self
 from pydantic import field_validator
 
 from freshrec.events import Event
+from freshrec.settings.api import ApiSettings
 from freshrec.settings.connection import ConnectionSettings
+from freshrec.settings.events import EventSettings
 from freshrec.settings.lists import ListSettings
 from freshrec.settings.ratings import RatingSettings
 from freshrec.settings.worker import WorkerSettings
 
 
-class EngineSettings(ListSettings, RatingSettings):
+class EngineSettings(ListSettings, RatingSettings, EventSettings):
     """What the engine needs. It is made from keywords alone, never from the environment."""
 
     @field_validator("scale", mode="before")
@@ -29,13 +31,13 @@ class EngineSettings(ListSettings, RatingSettings):
         return low, high
 
 
-class Settings(WorkerSettings, EngineSettings, ConnectionSettings):
+class Settings(ApiSettings, WorkerSettings, EngineSettings, ConnectionSettings):
     """All settings. `load_settings` fills them from flags, the environment and freshrec.toml."""
 
     @field_validator("fields")
     @classmethod
     def _fields_of_an_event(cls, fields: dict[str, str]) -> dict[str, str]:
-        known = [name for name in Event.__struct_fields__ if name != "erasure"]
+        known = [name for name in Event.__struct_fields__ if name not in ("erasure", "arrived")]
         for name, path in fields.items():
             if name not in known:
                 raise ValueError(f"an event has no field {name!r}; use {', '.join(known)}")

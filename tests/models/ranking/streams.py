@@ -45,5 +45,5 @@ def entries_of(data, index, by_item=False):
     return pool[lines[index]["start"] : lines[index]["start"] + lines[index]["size"]]
 
 
-def appeal_of(ratings, scale):
+def strength_of(ratings, scale):
     return np.nan_to_num(np.clip(1 - (scale.like_from - ratings) * 2 / (scale.high - scale.low), 0, 1), nan=1)

@@ -76,16 +76,16 @@ def test_burying_does_not_lower_an_items_standing():
     honest = audience()
     store, data = fed(honest + burst(item="i20", rating=1, blind=True)), fed(honest).engine.data
     assert store.suspects()[0].reason.startswith("buried")
-    after = store.engine.ranker.audience.standing.sums.values[data.items.index["i20"]]
+    after = store.engine.ranker.stats.totals.sums.values[data.items.index["i20"]]
     np.testing.assert_allclose(
-        after, data.items.columns["standing"].values[data.items.index["i20"]], atol=1e-9, rtol=0.03
+        after, data.items.columns["totals"].values[data.items.index["i20"]], atol=1e-9, rtol=0.03
     )
 
 
 def test_a_flood_of_fakes_does_not_age_honest_trends():
     honest = audience()
     stores = fed(honest), fed(honest + burst(count=100, blind=True), step=500)
-    clean, flooded = (store.engine.ranker.audience.timeline for store in stores)
+    clean, flooded = (store.engine.ranker.stats.timeline for store in stores)
     stores[1].polish()
     before, after = (timeline.sums.values[:20, 5] * timeline.decay()[5] for timeline in (clean, flooded))
     assert (after >= 0.9 * before).all()
@@ -120,20 +120,20 @@ def test_a_user_who_disagrees_with_most_is_trusted_and_follows_their_own_kind():
 def test_verdicts_follow_from_the_rows():
     store = fed(audience() + burst(blind=True), step=100)
     store.polish()
-    before, standing = suspected(store), store.engine.ranker.audience.standing
-    sums = standing.sums.values.copy()
+    before, totals = suspected(store), store.engine.ranker.stats.totals
+    sums = totals.sums.values.copy()
     store.engine.ranker.derive()
     assert suspected(store) == before != set()
-    np.testing.assert_allclose(standing.sums.values, sums, atol=1e-9)
+    np.testing.assert_allclose(totals.sums.values, sums, atol=1e-9)
 
     store.apply([event("fake9", "target", op="delete"), event("fake10", None, op="erase")])
     assert suspected(store) == before - {"fake9", "fake10"}
     store.apply([event(f"fake{n}", None, op="erase") for n in range(28)])
     store.polish()
     assert not store.suspects()
-    sums = standing.sums.values.copy()
+    sums = totals.sums.values.copy()
     store.engine.ranker.derive()
-    np.testing.assert_allclose(standing.sums.values, sums, atol=1e-9)
+    np.testing.assert_allclose(totals.sums.values, sums, atol=1e-9)
 
 
 def test_a_second_wave_is_caught_too():
@@ -147,7 +147,7 @@ def test_a_second_wave_is_caught_too():
 def test_the_census_matches_numpy():
     events = audience()
     store = fed(events + [event(e["user"], e["item"], op="delete") for e in events[::7]], step=500)
-    defence, rows = store.engine.ranker.audience.defence, store.engine.data.rows
+    defence, rows = store.engine.ranker.stats.detector, store.engine.data.rows
     census, sizes, counts = (
         defence._census[0],
         rows.users["size"][:400],

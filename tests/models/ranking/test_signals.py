@@ -6,13 +6,13 @@ import pytest
 from freshrec_workers.data.arrays import indices
 from freshrec_workers.models.ranking.signals import factors, neighbours
 from freshrec_workers.models.ranking.signals.registry import SIGNALS
-from freshrec_workers.models.ranking.signals.together import Together
+from freshrec_workers.models.ranking.signals.together import CoOccurrence
 from freshrec_workers.models.ranking.timeline import WINDOW, age_of
-from tests.models.ranking.streams import appeal_of, described, entries_of, event, fed, planted
+from tests.models.ranking.streams import described, entries_of, event, fed, planted, strength_of
 
 
 class Case:
-    """One user's sheet in a planted store."""
+    """One user's matrix in a planted store."""
 
     def __init__(self, user, **settings):
         tags = [
@@ -21,26 +21,28 @@ class Case:
         lands = [{"op": "user", "user": f"u{n}", "tags": [f"land {n % 3}"], "ts": 1} for n in range(120)]
         store = fed(tags + lands + planted(), **settings)
         self.data, self.ranker = store.engine.data, store.engine.ranker
-        self.user, panel = self.data.users.index[user], self.ranker.panel
-        sheet = panel.for_users(indices([0, self.user]), store.engine.settings.exclude_seen)
-        self.items = sheet.items_of(1)
-        self.values = dict(zip(panel.features, np.exp(sheet.features[:, 1, : len(self.items)]), strict=True))
+        self.user, pipeline = self.data.users.index[user], self.ranker.pipeline
+        matrix = pipeline.for_users(indices([0, self.user]), store.engine.settings.exclude_seen)
+        self.items = matrix.items_of(1)
+        self.values = dict(
+            zip(pipeline.features, np.exp(matrix.features[:, 1, : len(self.items)]), strict=True)
+        )
         self.origins = {
-            s.name: o[1, : len(self.items)].copy() for s, o in zip(SIGNALS, sheet.origins, strict=True)
+            s.name: o[1, : len(self.items)].copy() for s, o in zip(SIGNALS, matrix.origins, strict=True)
         }
         own = entries_of(self.data, self.user)[::-1]
-        self.own, self.appeals = own["other"], self.appeal(own)
+        self.own, self.strengths = own["other"], self.strength(own)
         self.counts = self.data.rows.items["size"]
 
-    def appeal(self, entries):
-        return appeal_of(entries["rating"], self.data.scale)
+    def strength(self, entries):
+        return strength_of(entries["rating"], self.data.scale)
 
     def check(self, feature, expected):
         assert np.ptp(expected) > 0
         np.testing.assert_allclose(self.values[feature], expected, rtol=2e-3)
 
     def vote(self, votes, row, weights):
-        votes[row["other"]] += weights * (0.1 + 0.9 * self.appeal(row))
+        votes[row["other"]] += weights * (0.1 + 0.9 * self.strength(row))
 
     def check_votes(self, name, by_origin):
         votes = by_origin.sum(axis=0)[self.items]
@@ -62,7 +64,7 @@ def case(request):
 
 
 def test_trending(case):
-    timeline = case.ranker.audience.timeline
+    timeline = case.ranker.stats.timeline
     for feature, counts in zip(SIGNALS[0].features, (timeline.sums.values * timeline.decay()).T, strict=True):
         case.check(feature, 1 + 4 * counts[case.items])
 
@@ -82,7 +84,7 @@ def test_approval(case):
 
 
 def test_novelty(case):
-    milestones, rated = case.ranker.audience.timeline.milestones(), case.counts[case.items] > 0
+    milestones, rated = case.ranker.stats.timeline.milestones(), case.counts[case.items] > 0
     firsts = [entries_of(case.data, item, True)["ts"].min(initial=2**62) for item in case.items]
     ages = 200 + np.array([age_of(ts, milestones) for ts in firsts])
     last_seen = entries_of(case.data, case.user)["ts"][-1]
@@ -93,9 +95,9 @@ def test_novelty(case):
 
 def test_neighbours(case):
     shared, origins = np.zeros(len(case.data.users)), {}
-    for back, (item, liking) in enumerate(zip(case.own, case.appeals, strict=True)):
+    for back, (item, liking) in enumerate(zip(case.own, case.strengths, strict=True)):
         postings = entries_of(case.data, item, True)
-        agreement = 1.0001 - np.abs(liking - case.appeal(postings))
+        agreement = 1.0001 - np.abs(liking - case.strength(postings))
         shared[postings["other"]] += (0.3 + 0.7 * liking) / (1 + back / 50) ** 2 * agreement
         origins = dict.fromkeys(postings["other"], back) | origins
     shared[case.user] = 0
@@ -103,24 +105,24 @@ def test_neighbours(case):
     votes = np.zeros((len(case.own), len(case.data.items)))
     for other in np.flatnonzero(weights):
         row = entries_of(case.data, other)
-        falloff = neighbours.Neighbours.falloff[-len(row) :]
+        falloff = neighbours.NeighbourVotes.falloff[-len(row) :]
         case.vote(votes[origins[other]], row, weights[other] / weights.sum() * falloff)
     case.check_votes("neighbours", votes)
 
 
 def test_together(case):
-    reach = Together.reach
+    reach = CoOccurrence.reach
     recency = 1 / (1 + np.arange(min(reach.own, len(case.own))) / reach.memory)
     votes = np.zeros((len(recency), len(case.data.items)))
     for back, item in enumerate(case.own[: reach.own]):
         postings = entries_of(case.data, item, True)[-reach.postings :]
-        pull = recency[back] / recency.sum() * case.appeals[back] / (len(postings) + 2) ** 0.6
-        for other, liking in zip(postings["other"], case.appeal(postings), strict=True):
+        pull = recency[back] / recency.sum() * case.strengths[back] / (len(postings) + 2) ** 0.6
+        for other, liking in zip(postings["other"], case.strength(postings), strict=True):
             row = entries_of(case.data, other)
             places = np.arange(len(row)) - row["other"].tolist().index(item) + reach.before
-            near = (places >= 0) & (places < len(Together.falloff)) & (other != case.user)
+            near = (places >= 0) & (places < len(CoOccurrence.falloff)) & (other != case.user)
             weight = pull * (0.3 + 0.7 * liking) / (5 + len(row)) ** 0.25
-            case.vote(votes[back], row[near], weight * Together.falloff[places[near]])
+            case.vote(votes[back], row[near], weight * CoOccurrence.falloff[places[near]])
     case.check_votes("together", votes)
     case.check_origins("together", votes)
 
@@ -143,7 +145,7 @@ def test_tags(case):
     has = np.zeros((len(case.data.items), len(descriptions.tag_table)))
     for item, said in descriptions.of.items():
         has[item, [descriptions.tag_table.index[tag] for tag in said.tags]] = 1
-    weights, offered = case.appeals**2 / (1 + np.arange(len(case.own)) / 20), has[case.items]
+    weights, offered = case.strengths**2 / (1 + np.arange(len(case.own)) / 20), has[case.items]
     lifts = weights @ has[case.own] * (len(offered) + 2) / (offered.sum(axis=0) + 2)
     mass = 5 + weights @ has[case.own].any(axis=1)
     case.check("tags", np.where(offered.any(axis=1), (offered @ lifts / 2 + 5) / mass, 1))
@@ -151,7 +153,7 @@ def test_tags(case):
 
 def test_repeats():
     case = Case("u5", exclude_seen=False)
-    own = dict(zip(case.own, 0.001 + 3 * case.appeals**4, strict=True))
+    own = dict(zip(case.own, 0.001 + 3 * case.strengths**4, strict=True))
     case.check("repeats", [own.get(item, 1) for item in case.items])
 
 
@@ -160,7 +162,7 @@ def test_factor_scores(case):
     mean, counts = case.data.learned["ranking_factor_moments"][-1], case.counts[case.items]
     back = np.arange(len(case.own))
     for feature, recency in (("factors-recent", (1 + back / 2) ** -2), ("factors", 1 / (1 + back / 30))):
-        weights = case.appeals * recency
+        weights = case.strengths * recency
         taste = weights @ (vectors[case.own] - mean) / (1 + weights.sum())
         case.check(feature, (1 + vectors[case.items] @ taste * counts / (counts + 3) / 4) ** 8)
 
@@ -173,7 +175,7 @@ def test_a_factor_step_moves_only_the_events_item():
     row, item = entries_of(data, data.users.index["u0"])[-factors.CONTEXT :], data.items.index["t2-0"]
     store.apply([event("u0", "t2-0", 5)])
 
-    context = appeal_of(row["rating"], data.scale) @ before[row["other"]]
+    context = strength_of(row["rating"], data.scale) @ before[row["other"]]
     context /= np.linalg.norm(context)
     step = context - moments[-1] - factors.SPREAD * moments[:-1] @ before[item]
     before[item] += step / np.sqrt(data.rows.items[item]["size"] + 3)

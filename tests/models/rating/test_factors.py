@@ -186,7 +186,7 @@ def test_an_items_first_factors_follow_from_its_id():
 @pytest.mark.parametrize(("shape", "rank"), [((30, 20), 3), ((2, 3), 5)])
 def test_truncated_svd_equals_the_dense_one(shape, rank):
     dense = np.random.default_rng(0).integers(-2, 3, shape)
-    facts = np.array([(*at, 0, value, 0) for at, value in np.ndenumerate(dense) if value], FACT)
+    facts = np.array([(*at, 0, value, 0, 0) for at, value in np.ndenumerate(dense) if value], FACT)
     left, right = truncated_svd(facts, shape, rank)
     u, values, v = np.linalg.svd(dense, full_matrices=False)
     np.testing.assert_allclose(left @ right.T, u[:, :rank] * values[:rank] @ v[:rank], atol=1e-3)

@@ -6,7 +6,7 @@ from freshrec.settings import EngineSettings
 from freshrec.settings.ratings import SEARCH
 from freshrec_workers.data.arrays import FACT, indices
 from freshrec_workers.data.data import Data
-from freshrec_workers.models.rating import blend
+from freshrec_workers.models.rating import ensemble
 from freshrec_workers.models.rating.frame import Frame
 from freshrec_workers.models.rating.knn import VOTE
 from freshrec_workers.models.rating.predictors import MODELS
@@ -47,7 +47,7 @@ def test_a_stream_gives_the_same_models_whether_or_not_they_were_asked():
         asked.apply(events[start : start + 20])
         asked.predictors.predict_all(*asked.pairs())
     np.testing.assert_array_equal(quiet.predict_matrix("blend"), asked.predict_matrix("blend"))
-    assert tuple(quiet.predictors.blend.weights) != blend.FIRST_WEIGHTS
+    assert tuple(quiet.predictors.ensemble.weights) != ensemble.FIRST_WEIGHTS
 
 
 def test_stored_state_and_the_rows_restore_every_prediction():
@@ -115,12 +115,12 @@ def test_the_blend_learns_the_weights_of_ridge_regression():
         by_user * gap,
         by_item * gap,
     ]
-    x, penalty = np.array(terms) / 4, np.eye(5) / blend.FIRST_VARIANCE
-    expected = np.linalg.solve(x @ x.T + penalty, x @ (ratings - mf) / 4 + penalty @ blend.FIRST_WEIGHTS)
+    x, penalty = np.array(terms) / 4, np.eye(5) / ensemble.FIRST_VARIANCE
+    expected = np.linalg.solve(x @ x.T + penalty, x @ (ratings - mf) / 4 + penalty @ ensemble.FIRST_WEIGHTS)
 
     model, parts, frame = (
-        blend.Blend(Data(None)),
-        blend.Parts(base, users, items, mf),
+        ensemble.RatingEnsemble(Data(None)),
+        ensemble.Parts(base, users, items, mf),
         Frame(1.0, 5.0, 3.0, 4.0),
     )
     model.learn(parts, ratings, frame)
@@ -130,11 +130,11 @@ def test_the_blend_learns_the_weights_of_ridge_regression():
 
 def test_the_blend_samples_fewer_ratings_in_a_backlog(monkeypatch):
     stream, sampled = Stream(planted(0), 1000), []
-    teach = stream.predictors.teach_blend
+    teach = stream.predictors.teach_ensemble
     monkeypatch.setattr(
-        stream.predictors, "teach_blend", lambda facts: sampled.append(len(facts)) or teach(facts)
+        stream.predictors, "teach_ensemble", lambda facts: sampled.append(len(facts)) or teach(facts)
     )
-    upcoming = np.array([(n % 150, n % 60, 0, 3, 0) for n in range(100)], FACT)
+    upcoming = np.array([(n % 150, n % 60, 0, 3, 0, 0) for n in range(100)], FACT)
     counts = []
     for backlog in (0, 10**6):
         sampled.clear()

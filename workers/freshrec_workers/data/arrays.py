@@ -11,14 +11,20 @@ Indices = NDArray[np.int32]
 NEVER = np.iinfo(np.int64).min
 MICROSECONDS = 1_000_000
 
-# What a fact says about a user and an item.
-RATE, INTERACT, DISMISS, DELETE = range(4)
+# What a fact says about a user and an item. These numbers are stored. A REVOKE takes back what one merge
+# brought from a visitor, up to its time.
+RATE, LIKE, DISMISS, DELETE, VIEW, CART, PURCHASE, DISLIKE, REVOKE, SHOWN = range(10)
+TYPE_KINDS = {"view": VIEW, "cart": CART, "like": LIKE, "purchase": PURCHASE, "dislike": DISLIKE}
+ENTRY_KINDS = sum(1 << kind for kind in (RATE, *TYPE_KINDS.values()))  # A mask of those that make an entry.
 
 # An event about a user and an item, with indices for ids. Times are Unix microseconds throughout.
-FACT = np.dtype([("user", "i4"), ("item", "i4"), ("kind", "i4"), ("rating", "f4"), ("ts", "i8")])
+# `origin` is 0, or else the number of the merge that brought the fact from a visitor.
+FACT = np.dtype(
+    [("user", "i4"), ("item", "i4"), ("kind", "i4"), ("rating", "f4"), ("ts", "i8"), ("origin", "u4")]
+)
 
 # A row's entry before and after a fact changed it. A rating is NaN for an interaction with no
-# rating; a time is NEVER where there was, or is, no entry.
+# rating (see `entries`); a time is NEVER where there was, or is, no entry.
 CHANGE = np.dtype(
     [("user", "i4"), ("item", "i4"), ("old", "f4"), ("new", "f4"), ("old_ts", "i8"), ("ts", "i8")]
 )

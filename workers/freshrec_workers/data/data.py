@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from freshrec_workers.data.arrays import Array
+from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.descriptions import Descriptions
 from freshrec_workers.data.matrix import Matrix
 from freshrec_workers.data.rows import Rows
@@ -21,6 +21,8 @@ class Data:
         self.scale = Scale(scale)
         self.user_descriptions = Descriptions(self.users)
         self.item_descriptions = Descriptions(self.items)
+        # Whether some of a user's facts have expired since their stored log was last written.
+        self.purged = self.users.column("purged", np.bool_)
         self.learned: dict[str, Array] = {}
         self.clock = 0  # Changes to entries so far, in this process.
 
@@ -33,14 +35,18 @@ class Data:
         self.learned[name] = values
         return values
 
-    def add_users(self, ids: list[str]) -> range:
+    def learn_scale(self, changes: Array) -> bool:
+        """The rows have just taken these changes. Say whether that has made likes of other ratings."""
+        return self.scale.learn(changes)
+
+    def add_users(self, ids: list[str]) -> Indices:
         added = self.users.add(ids)
         self.matrix.renew()
         return added
 
-    def add_items(self, ids: list[str]) -> range:
+    def add_items(self, ids: list[str]) -> Indices:
         added = self.items.add(ids)
-        self.item_keys.values[added.start : added.stop] = np.frombuffer(b"".join(map(item_key, ids)), "<u8")
+        self.item_keys.values[added] = np.frombuffer(b"".join(map(item_key, ids)), "<u8")
         self.matrix.renew()
         return added
 

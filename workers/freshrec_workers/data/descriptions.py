@@ -1,14 +1,17 @@
-"""Titles, tags and hiding. Each field keeps its newest value."""
+"""What is said of items and users. Each field and each attribute keeps its newest value."""
 
-from typing import NamedTuple
+import time
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from freshrec_workers.data.arrays import NEVER, Array, Indices
+from freshrec.events import Attribute
+from freshrec_workers.data.arrays import MICROSECONDS, NEVER, Array, Indices, indices
 from freshrec_workers.data.table import Table
 
-FIELDS = ("title", "tags", "hidden")
+FIELDS = ("title", "tags", "hidden", "expires", "vector")
+NO_EXPIRY = np.iinfo(np.int64).max
 
 
 class Description(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -20,14 +23,38 @@ class Description(msgspec.Struct, array_like=True, frozen=True, gc=False):
     tags_ts: int = NEVER
     hidden: bool = False
     hidden_ts: int = NEVER
+    expires: int | None = None
+    expires_ts: int = NEVER
+    vector: bytes = b""  # Of little-endian float32.
+    vector_ts: int = NEVER
+    timed_attributes: dict[str, tuple[Attribute | None, int]] = {}  # None for one that was taken away.
+    removed_ts: int = NEVER
+
+    @property
+    def attributes(self) -> dict[str, Attribute]:
+        return {name: value for name, (value, _) in self.timed_attributes.items() if value is not None}
+
+    @property
+    def removed(self) -> bool:
+        """Whether the item was removed, and nothing has been said of it since."""
+        return self.removed_ts != NEVER and self == Description(removed_ts=self.removed_ts)
 
     def merged(self, later: "Description") -> "Description":
-        newest: dict[str, object] = {}
-        for field in FIELDS:
-            ts = getattr(later, f"{field}_ts")
-            if ts != NEVER and ts >= getattr(self, f"{field}_ts"):
-                newest |= {field: getattr(later, field), f"{field}_ts": ts}
-        return msgspec.structs.replace(self, **newest)
+        """A tie goes to `later`. A removal takes away all that was said before it."""
+        removed_ts = max(self.removed_ts, later.removed_ts)
+        fields: dict[str, Any] = {}
+        attributes: dict[str, tuple[Attribute | None, int]] = {}
+        for said, since in ((self, later.removed_ts + 1), (later, max(self.removed_ts, NEVER + 1))):
+            for field in FIELDS:
+                if (ts := getattr(said, f"{field}_ts")) >= max(since, fields.get(f"{field}_ts", NEVER)):
+                    fields |= {field: getattr(said, field), f"{field}_ts": ts}
+            for name, (value, ts) in said.timed_attributes.items():
+                if ts >= max(since, attributes.get(name, (None, NEVER))[1]):
+                    attributes[name] = value, ts
+        return Description(**fields, timed_attributes=attributes, removed_ts=removed_ts)
+
+
+BLANK = Description()
 
 
 class Tags(NamedTuple):
@@ -38,13 +65,22 @@ class Tags(NamedTuple):
 
 
 class Descriptions:
-    """The descriptions of one table. `tag_table` numbers their tags, and can hold columns of its own."""
+    """The descriptions of one table. `tag_table` numbers their tags, and can hold columns of its own.
+
+    `hidden` is true for all that must stay out of lists: the hidden, expired, removed and retired.
+    """
 
     def __init__(self, table: Table) -> None:
         self.of: dict[int, Description] = {}
         self.tag_table = Table()
         self.given = table.column("described", np.bool_)
         self.hidden = table.column("hidden", np.bool_)
+        self.hidden.outlives = True
+        self.expires = table.column("expires", np.int64, fill=NO_EXPIRY)
+        self.next_expiry = NO_EXPIRY
+        self._table = table
+        self._carriers = self.tag_table.column("carriers", np.int32)
+        self._lost_tags: set[int] = set()
         self._spans = table.column("tag_spans", np.int64, 2)
         self._pool = np.zeros(64, np.int32)
         self._used = 0
@@ -55,25 +91,61 @@ class Descriptions:
 
     def merge(self, index: int, said: Description) -> bool:
         """Take in what is newer, and say whether anything was."""
-        old = self.of.get(index, Description())
+        old = self.of.get(index, BLANK)
         new = self.of[index] = old.merged(said)
-        self.given.values[index], self.hidden.values[index] = True, new.hidden
+        expires = self.expires.values[index] = NO_EXPIRY if new.expires is None else new.expires
+        expired = expires <= time.time() * MICROSECONDS
+        self.next_expiry = self.next_expiry if expired else min(self.next_expiry, expires)
+        self.given.values[index] = not new.removed
+        self.hidden.values[index] = new.hidden or expired or new.removed
         if new.tags != old.tags:
-            self.tag_table.add([tag for tag in new.tags if tag not in self.tag_table.index])
-            if self._used + len(new.tags) > len(self._pool):
-                self._repack()
-            else:
-                self._append(index)
+            self._retag(index, old.tags, new.tags)
         return new != old
+
+    def drop(self, retired: Indices) -> None:
+        for index in retired.tolist():
+            self._retag(index, self.of.pop(index, BLANK).tags, ())
+        self.hidden.values[retired] = True
+
+    def hide_expired(self) -> Indices:
+        """Hide what has expired by the clock since the last call, and return it."""
+        now = int(time.time() * MICROSECONDS)
+        if now < self.next_expiry:
+            return indices([])
+        expires = self.expires.values[: len(self._table)]
+        expired = indices(np.flatnonzero((expires <= now) & ~self.hidden.values[: len(expires)]))
+        self.hidden.values[expired] = True
+        self.next_expiry = int(expires[expires > now].min(initial=NO_EXPIRY))
+        return expired
+
+    def retire_unused_tags(self) -> list[str]:
+        """Forget the tags that have lost their last carrier, and return them."""
+        unused = [tag for tag in self._lost_tags if not self._carriers.values[tag]]
+        names = [self.tag_table.ids[tag] for tag in unused]
+        self._lost_tags.clear()
+        if unused:
+            self.tag_table.retire(indices(unused))
+        return names
+
+    def _retag(self, index: int, old: tuple[str, ...], new: tuple[str, ...]) -> None:
+        table = self.tag_table
+        table.add([tag for tag in new if tag not in table.index])
+        lost, tags = [table.index[tag] for tag in old], [table.index[tag] for tag in new]
+        self._carriers.values[lost] -= 1
+        self._carriers.values[tags] += 1
+        self._lost_tags.update(lost)
+        if self._used + len(new) > len(self._pool):
+            self._repack()
+        else:
+            self._append(index, tags)
 
     def _repack(self) -> None:
         self._pool = np.zeros(2 * sum(len(said.tags) + 1 for said in self.of.values()), np.int32)
         self._used = 0
-        for index in self.of:
-            self._append(index)
+        for index, said in self.of.items():
+            self._append(index, [self.tag_table.index[tag] for tag in said.tags])
 
-    def _append(self, index: int) -> None:
-        tags = [self.tag_table.index[tag] for tag in self.of[index].tags]
+    def _append(self, index: int, tags: list[int]) -> None:
         start, self._used = self._used, self._used + len(tags)
         self._pool[start : self._used] = tags
         self._spans.values[index] = start, self._used

@@ -3,6 +3,7 @@
 import hashlib
 
 from freshrec_workers.data.arrays import NEVER
+from freshrec_workers.data.ids import id_bytes
 
 KEY_BYTES = 16
 
@@ -25,4 +26,4 @@ class Erasures:
 
 
 def user_hash(key: bytes, user: str) -> bytes:
-    return hashlib.blake2b(user.encode(), key=key, digest_size=KEY_BYTES).digest()
+    return hashlib.blake2b(id_bytes(user), key=key, digest_size=KEY_BYTES).digest()

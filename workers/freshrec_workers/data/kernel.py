@@ -7,6 +7,8 @@ cached in a folder named after the source of that module and of every module tha
 import hashlib
 import os
 import re
+import tempfile
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.caching import UserProvidedCacheLocator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,14 +26,40 @@ _VECTOR = {"reassoc", "contract", "nsz", "arcp"}
 _IMPORT = re.compile(r"^from freshrec_workers\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
+class SourceLocator(UserProvidedCacheLocator):
+    """Finds a module's cache by its source alone, so that every installation of that source shares it."""
+
+    _py_file: str
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> "SourceLocator":
+        return cls(function, file)
+
+    def get_cache_path(self) -> str:
+        return str(_CACHE / _source_digest(Path(self._py_file)))
+
+
+@cache
+def _can_cache() -> bool:
+    try:
+        _CACHE.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=_CACHE).close()
+    except OSError as error:
+        remedy = "so each start compiles them again; set NUMBA_CACHE_DIR to a folder that can be written"
+        warnings.warn(f"Kernels cannot be cached in {_CACHE} ({error.strerror}), {remedy}", stacklevel=1)
+        return False
+    return True
+
+
 def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call. Like NumPy, a kernel divides by zero without raising."""
-    digest = _source_digest(Path(function.__code__.co_filename))
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE / digest)
+    config = numba.config
+    theirs, config.CACHE_LOCATOR_CLASSES = config.CACHE_LOCATOR_CLASSES, f"{__name__}.SourceLocator"
     try:
-        return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy", **options))
+        compiled = numba.njit(function, cache=_can_cache(), nogil=True, error_model="numpy", **options)
+        return cast(Function, compiled)
     finally:
-        numba.config.CACHE_DIR = theirs
+        config.CACHE_LOCATOR_CLASSES = theirs
 
 
 def vector_kernel(function: Function) -> Function:
@@ -41,6 +70,11 @@ def vector_kernel(function: Function) -> Function:
 def bare_kernel(function: Function) -> Function:
     """A vector kernel that makes no array, and so need not count references to the many it is given."""
     return kernel(function, _nrt=False, fastmath=_VECTOR)
+
+
+def exact_kernel(function: Function) -> Function:
+    """A bare kernel whose sums keep their order."""
+    return kernel(function, _nrt=False, fastmath=False)
 
 
 def bare_helper(function: Function) -> Function:

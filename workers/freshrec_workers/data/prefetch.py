@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -35,3 +36,10 @@ def prefetch_entries(pool: Array, start: int, stop: int) -> None:
     for at in range(start, stop, _ENTRIES_A_CACHE_LINE):
         prefetch(pool, at)
     prefetch(pool, stop - 1)
+
+
+@bare_helper
+def prefetch_newest(line: np.void, pool: Array, count: int) -> None:
+    """A line's newest entries, and the place of its next."""
+    stop = line["start"] + line["size"]
+    prefetch_entries(pool, stop - min(line["size"], count), stop + 1)

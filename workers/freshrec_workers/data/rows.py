@@ -6,15 +6,15 @@ import numpy as np
 
 from freshrec_workers.data.arrays import DISMISS, NEVER, Array
 from freshrec_workers.data.kernel import inline_kernel
-from freshrec_workers.data.lines import scan
+from freshrec_workers.data.ragged import scan
+from freshrec_workers.data.searches import lower_bound
 
 
 class Rows(NamedTuple):
     """Each item that a user rated or interacted with is one entry, in their row and in its postings.
 
-    An entry's time is that of the newest rating or interaction. What else must be known of a pair
-    is in the user's marks, whose `rating` field holds a kind of fact: its dismissal, its delete, and
-    the time of each when it has both a rating and an interaction. Marks are in order of item.
+    An entry's time is that of the newest rating or interaction. A pair with more facts than
+    its entry tells has them all among the user's marks, which are in order of item (see `pairs`).
     """
 
     users: Array  # A LINE per user, into `entries`.
@@ -49,14 +49,8 @@ def find(users: Array, entries: Array, items: Array, postings: Array, user: int,
 @inline_kernel
 def marks_on(line: np.void, marks: Array, item: int) -> tuple[int, int]:
     """Where a user's marks on an item start and stop in the pool."""
-    start, end = line["start"], line["start"] + line["size"]
-    high = end
-    while start < high:
-        middle = (start + high) // 2
-        if marks[middle]["other"] < item:
-            start = middle + 1
-        else:
-            high = middle
+    end = line["start"] + line["size"]
+    start = high = lower_bound(marks["other"], line["start"], end, item)
     while high < end and marks[high]["other"] == item:
         high += 1
     return start, high
@@ -64,20 +58,14 @@ def marks_on(line: np.void, marks: Array, item: int) -> tuple[int, int]:
 
 @inline_kernel
 def marked_at(line: np.void, marks: Array, item: int, kind: int) -> int:
-    """The time of a user's mark of this kind on an item, or NEVER."""
+    """The time of a user's newest mark of this kind on an item, or NEVER."""
     ts, (start, stop) = NEVER, marks_on(line, marks, item)
     for at in range(start, stop):
-        if marks[at]["rating"] == kind:
+        if marks[at]["kind"] == kind:
             ts = marks[at]["ts"]
     return ts
 
 
 @inline_kernel
 def is_dismissal(mark: np.void) -> bool:
-    return mark["rating"] == DISMISS
-
-
-@inline_kernel
-def is_like(rating: float, like_from: float) -> bool:
-    """Whether an entry is a like: a rating in the top quarter of the scale, or none at all."""
-    return not rating < like_from
+    return mark["kind"] == DISMISS and mark["in_force"]

@@ -1,14 +1,28 @@
-"""Many binary searches by time, run in step and without a branch, so that their waits for memory overlap."""
+"""Binary searches: one at a time, or many in step, so that their waits for memory overlap."""
+
+from typing import Any
 
 import numpy as np
 
 from freshrec_workers.data.arrays import Array
-from freshrec_workers.data.kernel import bare_kernel, inline_kernel
+from freshrec_workers.data.kernel import bare_helper, bare_kernel, inline_kernel
 from freshrec_workers.data.prefetch import prefetch
 
 # The first entry that is not older than `ts` is one of the `size` from `start`, or else it is the last.
 SEARCH = np.dtype([("start", "i8"), ("size", "i8"), ("ts", "i8")])
 TO_THE_END = 64
+
+
+@bare_helper
+def lower_bound(values: Array, low: int, high: int, value: Any) -> int:
+    """The first place from `low` up to `high` whose value is not less than this one, or else `high`."""
+    while low < high:
+        middle = (low + high) // 2
+        if values[np.uint64(middle)] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 @inline_kernel

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from freshrec_workers.data.arrays import Array
+from freshrec_workers.data.arrays import Array, Indices, indices
 from freshrec_workers.data.pages import mapped_zeros
 
 
@@ -19,7 +19,7 @@ class Column:
         self.fill = fill
         self.stored = stored or exact
         self.exact = exact
-        self.outlives = False  # Whether a retired index keeps its value.
+        self.outlives = False  # Whether a retired index keeps its value until it is given out again.
 
     def grow(self, size: int, capacity: int) -> None:
         old, self.values = self.values, mapped_zeros((capacity, *self.values.shape[1:]), self.values.dtype)
@@ -27,13 +27,18 @@ class Column:
 
 
 class Table:
-    """Gives each id a dense index. Columns are longer than the table; only `[:len(table)]` means anything."""
+    """Gives each id a dense index. Columns are longer than the table; only `[:len(table)]` means anything.
+
+    A retired index has the id "" until it is given out again.
+    """
 
     def __init__(self) -> None:
         self.ids: list[str] = []
         self.index: dict[str, int] = {}
         self.columns: dict[str, Column] = {}
         self._capacity = 64
+        self._retired: list[int] = []
+        self._free: list[int] = []
         self.dirty = self.column("dirty", np.bool_)
 
     def __len__(self) -> int:
@@ -61,8 +66,16 @@ class Table:
         column.values[: len(self)] = fill
         return column
 
-    def add(self, ids: list[str]) -> range:
-        """Append ids that the table does not hold yet."""
+    def add(self, ids: list[str]) -> Indices:
+        """Give indices to ids that the table does not hold yet."""
+        reused = [self._free.pop() for _ in range(min(len(ids), len(self._free)))]
+        for index, id_ in zip(reused, ids, strict=False):
+            self.ids[index], self.index[id_] = id_, index
+        for column in self.columns.values() if reused else ():
+            column.values[reused] = column.fill
+        return indices([*reused, *self._append(ids[len(reused) :])])
+
+    def _append(self, ids: list[str]) -> range:
         added = range(len(self), len(self) + len(ids))
         if added.stop > self._capacity:
             # Pages that nothing has written cost no memory, so doubling wastes none.
@@ -76,10 +89,17 @@ class Table:
         self.index.update(zip(ids, added, strict=True))
         return added
 
-    def retire(self, index: int) -> None:
-        """Forget an id and all that its columns hold. The index is never used again."""
-        del self.index[self.ids[index]]
-        self.ids[index] = ""
+    def retire(self, retired: Indices) -> None:
+        """Forget ids, and all that their columns hold."""
+        for index in retired.tolist():
+            del self.index[self.ids[index]]
+            self.ids[index] = ""
+            self._retired.append(index)
         for column in self.columns.values():
             if not column.outlives:
-                column.values[index] = column.fill
+                column.values[retired] = column.fill
+
+    def recycle(self) -> None:
+        """Let the retired indices be given out again. Call it once nothing needs to know whose they were."""
+        self._free += self._retired
+        self._retired.clear()

@@ -3,19 +3,24 @@
 import numpy as np
 
 from freshrec.settings import EngineSettings
-from freshrec_workers.data.arrays import Array, indices
+from freshrec.settings.events import seconds_in
+from freshrec_workers.data.arrays import MICROSECONDS, NEVER, SHOWN, Array, Indices, indices
 from freshrec_workers.data.data import Data
 from freshrec_workers.data.descriptions import Description
+from freshrec_workers.data.entries import newest_entry
+from freshrec_workers.data.merging import CHANGED, EXPIRED
 from freshrec_workers.models.model import Model
 from freshrec_workers.models.ranking.ranker import Ranker
 from freshrec_workers.models.rating.predictors import Predictors
 
-_SHORTEST_RUN, _LONGEST_RUN = 100, 4096
 _LOAD_RUN = 1 << 20
-_NONE = range(0)
+_NONE = indices([])
 
 
 class Engine:
+    """`newest` is the time of the newest interaction, from which retention counts back. `dropped_tags`
+    collects the tags that have lost their last item, for whoever publishes their lists to take."""
+
     def __init__(self, settings: EngineSettings, lists: bool = True) -> None:
         """Without `lists`, only the models of ratings learn."""
         self.settings = settings
@@ -23,68 +28,140 @@ class Engine:
         self.predictors = Predictors(self.data, settings)
         self.ranker = Ranker(self.data, settings, self.predictors)
         self._models: list[Model] = [self.predictors, self.ranker] if lists else [self.predictors]
+        self._retention = settings.retention and round(seconds_in(settings.retention) * MICROSECONDS)
+        self.newest = NEVER
+        self.dropped_tags: set[str] = set()
 
-    def add(self, users: list[str], items: list[str]) -> None:
-        """Make room for ids that are not known yet."""
+    def add(self, users: list[str], items: list[str]) -> tuple[Indices, Indices]:
+        """Give indices to ids that are not known yet."""
         new_users = self.data.add_users(users) if users else _NONE
         new_items = self.data.add_items(items) if items else _NONE
         for model in self._models:
             model.added(new_users, new_items)
+        return new_users, new_items
 
     def learn(self, facts: Array, backlog: int = 0, limited: bool = False) -> Array:
         """Merge facts and learn from them; return each one's outcome. `backlog` more are known to follow."""
-        outcomes = np.empty(len(facts), np.uint8)
+        outcomes, matrix = np.empty(len(facts), np.uint8), self.data.matrix
         start = 0
         while start < len(facts):
-            # Far from the present, long runs spread the cost of calling each model.
-            stop = start + min(max((len(facts) - start + backlog) // 100, _SHORTEST_RUN), _LONGEST_RUN)
-            run = facts[start:stop]
-            upcoming = self.data.matrix.upcoming(run)
-            if len(upcoming):
+            stop = start + self.ranker.sampler.run_length(len(facts) - start + backlog)
+            run, its_outcomes = facts[start:stop], outcomes[start:stop]
+            upcoming = matrix.upcoming(run)
+            for model in self._models:
+                model.before(run, upcoming, max(len(facts) - stop, 0) + backlog)
+            self._teach(matrix.merge(run, its_outcomes, limited))
+            if self._advance(run) and len(shown := run[(run["kind"] == SHOWN) & (its_outcomes == CHANGED)]):
                 for model in self._models:
-                    model.before(upcoming, max(len(facts) - stop, 0) + backlog)
-            changes = self.data.matrix.merge(run, outcomes[start:stop], limited)
-            if len(changes):
-                self._teach(changes)
+                    model.shown(shown)
             start = stop
         return outcomes
 
     def describe(self, users: dict[int, Description], items: dict[int, Description]) -> tuple[list[int], ...]:
         """Merge descriptions; return the users and the items for which something was new."""
+        data = self.data
         changed = (
-            [user for user, said in users.items() if self.data.user_descriptions.merge(user, said)],
-            [item for item, said in items.items() if self.data.item_descriptions.merge(item, said)],
+            [user for user, said in users.items() if data.user_descriptions.merge(user, said)],
+            [item for item, said in items.items() if data.item_descriptions.merge(item, said)],
         )
-        for model in self._models:
-            model.described(indices(changed[0]), indices(changed[1]))
+        self._described(indices(changed[0]), indices(changed[1]))
+        if removed := self._note_removals(changed[1]):
+            self._purge(data.matrix.removals(indices(removed)))
         return changed
 
-    def forget(self, user: int) -> None:
-        """Take a user out of the data and of every model."""
-        if len(changes := self.data.matrix.clear(user)):
-            self._teach(changes)
+    def hide_expired(self) -> Indices:
+        """Hide the items whose `expires` has passed since the last call, and return them. It is cheap."""
+        if len(items := self.data.item_descriptions.hide_expired()):
+            self._described(_NONE, items)
+        return items
+
+    def forget(self, users: Indices, items: Indices = _NONE) -> None:
+        """Take users, and items that no fact is about, out of the data and of every model."""
+        data = self.data
+        self._teach(data.matrix.clear(users))
+        data.user_descriptions.drop(users)
+        data.item_descriptions.drop(items)
+        self._described(users, items)
         for model in self._models:
-            model.forget(user)
-        self.data.user_descriptions.of.pop(user, None)
-        self.data.users.retire(user)
+            model.forget(users, items)
+        data.users.retire(users)
+        data.items.retire(items)
+
+    def expire(self) -> dict[int, str]:
+        """Purge the facts that have expired, and forget the items of which nothing is left. Return those.
+
+        This reads every row, so it is for spare time. Each replica does it for itself.
+        """
+        data, matrix = self.data, self.data.matrix
+        purges, mentioned = matrix.expired()
+        self._purge(purges)
+        size, descriptions = len(data.items), data.item_descriptions
+        listed = descriptions.given.values[:size] & (descriptions.expires.values[:size] >= matrix.cutoff)
+        # A removal is remembered for as long as the events that it removes could come again.
+        needed = listed | mentioned | (matrix.removed.values[:size] > matrix.cutoff)
+        unused = np.flatnonzero(~needed & (data.rows.items["size"][:size] == 0)).tolist()
+        forgotten = {item: data.items.ids[item] for item in unused if data.items.ids[item]}
+        if forgotten:
+            self.forget(_NONE, indices(list(forgotten)))
+        return forgotten
+
+    def recycle(self) -> None:
+        """Let new ids have the indices of those that were forgotten."""
+        data = self.data
+        for table in (
+            data.users,
+            data.items,
+            data.user_descriptions.tag_table,
+            data.item_descriptions.tag_table,
+        ):
+            table.recycle()
 
     def restore(self, facts: Array, relearn: bool) -> None:
         """Take the stored facts into an empty engine. Without `relearn`, the stored columns are in place."""
-        self.data.matrix.reserve(facts)
+        matrix = self.data.matrix
+        self._note_removals(list(self.data.item_descriptions.of))
+        self._advance(facts)
+        matrix.reserve(facts)
         order = np.argsort(facts["ts"], kind="stable")
         for start in range(0, len(facts), _LOAD_RUN):
             run = facts.take(order[start : start + _LOAD_RUN])
             if relearn:
-                self.learn(run, backlog=len(facts) - start - len(run))
+                outcomes = self.learn(run, backlog=len(facts) - start - len(run))
             else:
-                self._count(self.data.matrix.merge(run, np.empty(len(run), np.uint8), limited=False))
+                self._count(matrix.merge(run, outcomes := np.empty(len(run), np.uint8), limited=False))
+            self.data.purged.values[run["user"][outcomes == EXPIRED]] = True
         self._derive()
 
     def polish(self) -> bool:
         """Use a little idle time, and say whether there was anything to use it on."""
         return any(model.polish() for model in self._models)
 
+    def _advance(self, facts: Array) -> bool:
+        """Move `newest` and the cutoff on. Say whether any of the facts is an impression."""
+        self.newest, shown = newest_entry(facts, self.newest)
+        if self._retention and self.newest != NEVER:
+            self.data.matrix.cutoff = self.newest - self._retention
+        return shown
+
+    def _note_removals(self, items: list[int]) -> list[int]:
+        said, times = self.data.item_descriptions.of, self.data.matrix.removed.values
+        removed = [item for item in items if said[item].removed_ts > times[item]]
+        times[removed] = [said[item].removed_ts for item in removed]
+        return removed
+
+    def _purge(self, purges: Array) -> None:
+        self.data.purged.values[purges["user"]] = True
+        self._teach(self.data.matrix.merge(purges, np.empty(len(purges), np.uint8), limited=False))
+
+    def _described(self, users: Indices, items: Indices) -> None:
+        for model in self._models:
+            model.described(users, items)
+        self.data.user_descriptions.retire_unused_tags()
+        self.dropped_tags.update(self.data.item_descriptions.retire_unused_tags())
+
     def _teach(self, changes: Array) -> None:
+        if not len(changes):
+            return
         likes_moved = self._count(changes)
         for model in self._models:
             model.learn(changes)
@@ -93,7 +170,7 @@ class Engine:
 
     def _count(self, changes: Array) -> bool:
         self.data.clock += len(changes)
-        return self.data.scale.learn(changes)
+        return self.data.learn_scale(changes)
 
     def _derive(self) -> None:
         for model in self._models:

@@ -1,20 +1,11 @@
-"""Why an item is in a list, and which accounts are not trusted, by id."""
+"""Why an item is in a list, by id."""
 
 import msgspec
-import numpy as np
 
 from freshrec.errors import FreshrecError
 from freshrec_workers.data.arrays import indices
-from freshrec_workers.data.rows import line_entries
 from freshrec_workers.engine.engine import Engine
-from freshrec_workers.models.ranking.bursts import IN_STEP, SAME_SIZE, SCATTERED, extreme
-from freshrec_workers.models.ranking.grading import grading_of
 
-_LOOKS = {
-    IN_STEP: "many of which look made up",
-    SCATTERED: "whose other items are obscure and unrelated",
-    SAME_SIZE: "that all have about the same number of items",
-}
 _NEGLIGIBLE = 1e-4  # What rounding leaves between a score and the sum of its parts.
 
 
@@ -34,13 +25,6 @@ class Explanation(msgspec.Struct):
     score: float
     because: str | None
     contributions: list[Contribution]
-
-
-class Suspect(msgspec.Struct):
-    user: str
-    weight: float
-    item: str
-    reason: str
 
 
 def explain(engine: Engine, user: str, item: str | None = None) -> list[Explanation]:
@@ -83,25 +67,3 @@ def explain(engine: Engine, user: str, item: str | None = None) -> list[Explanat
                 given.append(Contribution("diversity", rest))
         explanations.append(Explanation(items.ids[one], rank, score, because, given))
     return explanations
-
-
-def suspects(engine: Engine) -> list[Suspect]:
-    """The accounts that have lost their weight in other users' lists."""
-    data, audience, found = engine.data, engine.ranker.audience, []
-    if not audience.defence:
-        return []
-    accounts = audience.defence.accounts.values[: len(data.users)]
-    users = np.flatnonzero(accounts["verdict"])
-    burst_sizes = np.bincount(accounts["target"][users])
-    for user in users.tolist():
-        target, row = accounts[user]["target"], line_entries(data.rows.users[user], data.rows.entries)
-        [rating] = row["rating"][row["other"] == target]
-        did = "pushed" if extreme(rating, grading_of(data.scale)) > 0 else "buried"
-        reason = (
-            f"{did} this item in a burst of {burst_sizes[target]:,} accounts, made at about the same time, "
-            f"{_LOOKS[accounts[user]['verdict']]}"
-        )
-        found.append(
-            Suspect(data.users.ids[user], float(audience.trust.values[user]), data.items.ids[target], reason)
-        )
-    return found

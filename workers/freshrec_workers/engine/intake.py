@@ -1,79 +1,122 @@
-"""Turns checked events into the engine's terms, and reports what they changed."""
+"""Applies checked events to an engine, and reports what they changed."""
 
-import struct
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from math import nan
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
+from freshrec import limits
+from freshrec.event_types import IGNORE
 from freshrec.events import Event
-from freshrec_workers.data.arrays import DELETE, DISMISS, FACT, INTERACT, MICROSECONDS, NEVER, RATE, Array
-from freshrec_workers.data.descriptions import FIELDS, Description
+from freshrec.settings.events import seconds_in
+from freshrec_workers.data.arrays import MICROSECONDS, NEVER, Array, indices
+from freshrec_workers.data.descriptions import BLANK, Description
 from freshrec_workers.data.erasures import Erasures, user_hash
-from freshrec_workers.data.kernel import kernel
-from freshrec_workers.data.matrix import CHANGED, OVER_LIMIT
+from freshrec_workers.data.ids import is_visitor, public_id, visitor_id
+from freshrec_workers.data.merging import CHANGED, OVER_LIMIT
+from freshrec_workers.engine import facts as convert
+from freshrec_workers.engine.applied import Applied
 from freshrec_workers.engine.engine import Engine
+from freshrec_workers.engine.facts import KNOWN_TYPES, OP_KINDS, Row, time_of
+from freshrec_workers.engine.messages import Message
+from freshrec_workers.engine.skew import Arrivals
+from freshrec_workers.engine.state import ONE_SHARD, MemoryState, Shards, StateStore
+from freshrec_workers.engine.visitors import Visitors
 
-_KINDS = {None: RATE, "dismiss": DISMISS, "delete": DELETE}
-_NO_FACTS = np.empty(0, FACT)
 _ENTERED = 100
-
-
-@dataclass
-class Applied:
-    """What a batch of events changed, in the order in which it did."""
-
-    erasures: list[tuple[bytes, bytes, int]] = field(default_factory=list)  # Key, hash and time.
-    forgotten: dict[int, str] = field(default_factory=dict)  # Retired indices, and whose they were.
-    described_users: list[int] = field(default_factory=list)
-    described_items: list[int] = field(default_factory=list)
-    facts: Array = field(default_factory=lambda: _NO_FACTS)
-    entered: Array = field(default_factory=lambda: _NO_FACTS)  # The first few that added an entry.
-    over_limit: list[Event] = field(default_factory=list)
+_TOO_MANY_ITEMS = f"user: has the most items allowed, {limits.ITEMS_PER_USER:,}"
+_TOO_MANY_NAMES = f"attributes: the item has had the most names allowed, {limits.ATTRIBUTE_NAMES_PER_ITEM}"
 
 
 class Intake:
-    def __init__(self, engine: Engine, erasures: Erasures, holds: Callable[[str], bool] = bool) -> None:
-        """`holds` says whether a user is this process's to change."""
-        self.engine = engine
-        self.erasures = erasures
-        self._holds = holds
-        self._users, self._items = engine.data.users, engine.data.items
+    """Changes only the users of the shards that this process holds."""
 
-    def apply(self, events: list[Event], backlog: int = 0) -> Applied:
-        """Apply events, each of which has its time by now."""
+    def __init__(
+        self, engine: Engine, erasures: Erasures, state: StateStore | None = None, shards: Shards = ONE_SHARD
+    ) -> None:
+        self.engine, self.erasures, self.state = engine, erasures, state or MemoryState()
+        self._shards, self._users, self._items = shards, engine.data.users, engine.data.items
+        self._visitor_retention = round(seconds_in(engine.settings.visitor_retention) * MICROSECONDS)
+        self._visitors = Visitors(self.state, shards, erasures, self._visitor_retention)
+        self._arrivals = Arrivals(self.state, shards, erasures.key)
+
+    def apply(self, events: list[Event], backlog: int = 0, messages: Sequence[Message] = ()) -> Applied:
+        """Apply events, each of which has its time by now, and the messages of other shards."""
+        self.engine.recycle()
         applied = Applied()
-        others = [event for event in events if event.op not in _KINDS]
-        kept = None
-        if others:
-            events = [event for event in events if event.op in _KINDS]
+        special = [e for e in events if e.op or e.type or e.visitor or e.items or e.arrived]
+        applied.ahead = self._arrivals.correct(events, [event for event in special if event.arrived])
+        sources, rows, kept = events, list[Row](), list[Array]()
+        if special or messages:
+            self._count_types(special, applied)
             # An erase removes what is older whenever that arrives, so it may as well go first.
-            kept = self._erase([event for event in others if event.op in ("erase", "erased")], applied)
-            describing = [e for e in others if any(getattr(e, name) is not None for name in FIELDS)]
+            erased, kept = self._erase(
+                [event for event in special if event.op in ("erase", "erased")], applied
+            )
+            describing = [e for e in special if e.op in ("item", "remove") or (e.op == "user" and e.user)]
+            visiting = [event for event in special if event.visitor]
+            if visiting or erased or messages:
+                effects = self._visitors.apply(visiting, erased, messages)
+                self._forget(effects.reset, applied)
+                applied.messages, applied.refused, rows = effects.messages, effects.refused, effects.rows
+                describing += effects.descriptions
             self._describe(self._not_erased(describing), applied)
-        events = self._not_erased(events)
-        if events:
-            facts = self._to_facts(events)
-            # A batch holds one partition after another, and models learn best in the order of time.
-            order = np.argsort(facts["ts"], kind="stable") if len(facts) > 1 else np.zeros(1, np.intp)
-            facts = facts.take(order)
-            applied.entered = self.engine.data.matrix.upcoming(facts[:_ENTERED])
-            outcomes = self.engine.learn(facts, backlog, limited=True)
-            applied.facts = facts.compress(outcomes == CHANGED)
-            if len(applied.facts) < len(facts):
-                applied.over_limit = [events[at] for at in order[outcomes == OVER_LIMIT]]
+            sources = [event for event in events if event.user and (not event.op or event.op in OP_KINDS)]
+        if sources or rows:
+            self._learn(self._not_erased(sources), rows, not special, backlog, applied)
         if kept:
             applied.facts = np.concatenate([*kept, applied.facts])
         return applied
 
-    def _to_facts(self, events: list[Event]) -> Array:
-        users, items = self._indices([event.user for event in events], [event.item for event in events])
-        numbers: list[Any] = users + items + [_KINDS[event.op] for event in events]
-        numbers += [nan if event.rating is None else event.rating for event in events]
-        numbers += [event.ts for event in events]
-        return _to_facts(np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers)))
+    def expire(self) -> Applied:
+        """Forget the visitors, events, users and items that are past their retention.
+
+        It counts back from the newest interaction, so call it only while no shard is far behind the others.
+        """
+        self.engine.recycle()
+        applied, data = Applied(), self.engine.data
+        if self.engine.newest == NEVER:
+            return applied
+        cutoff = self.engine.newest - self._visitor_retention
+        if keys := self.state.older_than(cutoff):
+            self._forget(self._visitors.expire(keys, cutoff), applied)
+            applied.more_to_expire = True
+        applied.forgotten_items = self.engine.expire()
+        described, empty = data.user_descriptions.of, data.matrix.sizes(slice(len(self._users))) == 0
+        unused = [
+            user
+            for index in np.flatnonzero(empty).tolist()
+            if (user := self._users.ids[index]) and described.get(index, BLANK).tags_ts <= data.matrix.cutoff
+        ]
+        self._forget(list(filter(self._holds, unused)), applied)
+        return applied
+
+    def _learn(
+        self, sources: list[Event], rows: list[Row], plain: bool, backlog: int, applied: Applied
+    ) -> None:
+        events = sources
+        if not plain and any(event.items for event in sources):
+            pairs = [(event, item) for event in sources for item in convert.items_of(event)]
+            sources = [event for event, _ in pairs]
+            events = [replace(event, item=item) if event.items else event for event, item in pairs]
+        found = self._indices([event.user for event in events], [event.item for event in events])
+        facts = convert.facts_of_events(events, *found, plain)
+        if rows:
+            found = self._indices([row[0] for row in rows], [row[2] for row in rows])
+            facts = np.concatenate([facts, convert.facts_of_rows(rows, *found)])
+        # A batch holds one partition after another, and models learn best in the order of time.
+        order = np.argsort(facts["ts"], kind="stable") if len(facts) > 1 else np.zeros(len(facts), np.intp)
+        facts = facts.take(order)
+        applied.entered = self.engine.data.matrix.upcoming(facts[:_ENTERED])
+        outcomes = self.engine.learn(facts, backlog, limited=True)
+        applied.facts = facts.compress(outcomes == CHANGED)
+        if len(applied.facts) < len(facts):
+            refused = {
+                id(sources[at]): sources[at] for at in order[outcomes == OVER_LIMIT] if at < len(sources)
+            }
+            applied.refused += [(event, _TOO_MANY_ITEMS) for event in refused.values()]
 
     def _indices(self, users: list[Any], items: list[Any]) -> tuple[list[int], list[int]]:
         """Indices for ids, which are added if need be."""
@@ -89,83 +132,85 @@ class Intake:
             found.append(known)
         return found[0], found[1]
 
+    def _count_types(self, events: list[Event], applied: Applied) -> None:
+        applied.unknown_types = Counter(str(e.type) for e in events if not e.op and e.type not in KNOWN_TYPES)
+        applied.ignored = Counter(event.type or IGNORE for event in events if event.op == IGNORE)
+
+    def _describe(self, events: list[Event], applied: Applied) -> None:
+        given = [(event, said) for event in events if (said := convert.description_of(event)) != BLANK]
+        if not given:
+            return
+        self._indices([e.user for e, _ in given if e.user], [e.item for e, _ in given if e.item])
+        data, users, items = self.engine.data, dict[int, Description](), dict[int, Description]()
+        for event, said in given:
+            if event.user:
+                index = self._users.index[str(event.user)]
+                users[index] = users.get(index, BLANK).merged(said)
+                continue
+            index = self._items.index[str(event.item)]
+            merged = (items.get(index) or data.item_descriptions.of.get(index, BLANK)).merged(said)
+            if len(merged.timed_attributes) > limits.ATTRIBUTE_NAMES_PER_ITEM:
+                applied.refused.append((event, _TOO_MANY_NAMES))
+            else:
+                items[index] = merged
+        changed_users, applied.described_items = self.engine.describe(users, items)
+        applied.described_users += changed_users
+
     def _not_erased(self, events: list[Any]) -> list[Event]:
         if not self.erasures.times:
             return events
         erased_at = {user: self.erasures.erased_at(user) for user in {e.user for e in events} - {None}}
-        return [e for e in events if (ts := erased_at.get(e.user, NEVER)) == NEVER or _time(e) > ts]
+        return [e for e in events if (ts := erased_at.get(e.user, NEVER)) == NEVER or time_of(e) > ts]
 
-    def _describe(self, events: list[Event], applied: Applied) -> None:
-        users, items = self._indices([e.user for e in events if e.user], [e.item for e in events if e.item])
-        said: dict[str | None, dict[int, Description]] = {"user": {}, "item": {}}
-        indices = {"user": iter(users), "item": iter(items)}
-        for event in events:
-            index, given = next(indices[str(event.op)]), _to_description(event)
-            said[event.op][index] = said[event.op].get(index, given).merged(given)
-        changed_users, applied.described_items = self.engine.describe(said["user"], said["item"])
-        applied.described_users += changed_users
-
-    def _erase(self, events: list[Event], applied: Applied) -> list[Array]:
-        """Note the erasures and forget their users. Return the facts that were newer, and so stay."""
-        users: dict[str, None] = {}
+    def _erase(self, events: list[Event], applied: Applied) -> tuple[list[str], list[Array]]:
+        """Note the erasures and forget their users. Return those, and their newer facts, which stay."""
+        ids: dict[str, None] = {}
         imported: dict[bytes, set[bytes]] = {}
         for event in events:
             if event.erasure:
                 key, digest = bytes.fromhex(event.erasure.key), bytes.fromhex(event.erasure.hash)
                 # It comes once for each shard, and each must look among its own users.
                 imported.setdefault(key, set()).add(digest)
-            elif self.erasures.erased_at(str(event.user)) >= _time(event):
-                continue
             else:
-                key, digest = self.erasures.key, user_hash(self.erasures.key, str(event.user))
-                users[str(event.user)] = None
-            self.erasures.note(key, digest, _time(event))
-            applied.erasures.append((key, digest, _time(event)))
+                id_ = str(event.user or visitor_id(str(event.visitor)))
+                if self.erasures.erased_at(id_) >= time_of(event):
+                    continue
+                key, digest, ids[id_] = self.erasures.key, user_hash(self.erasures.key, id_), None
+            self.erasures.note(key, digest, time_of(event))
+            applied.erasures.append((key, digest, time_of(event)))
         for key, digests in imported.items():
             matching = (user for user in self._users.index if user_hash(key, user) in digests)
-            users |= dict.fromkeys(filter(self._holds, matching))
-        return [facts for user in users if len(facts := self._forget(user, applied))]
+            ids |= dict.fromkeys(filter(self._holds, matching))
+        users = [id_ for id_ in ids if not is_visitor(id_)]  # A visitor's row follows from their visit.
+        return users, self._forget_older(users, applied)
 
-    def _forget(self, user: str, applied: Applied) -> Array:
-        index, erased_at = self._users.index.get(user), self.erasures.erased_at(user)
-        if index is None:
-            return _NO_FACTS
-        facts = self.engine.data.matrix.facts_of(index)
-        kept = facts[facts["ts"] > erased_at]
-        said = self.engine.data.user_descriptions.of.get(index)
-        still_said = said if said and said.tags_ts > erased_at else None
-        if len(kept) == len(facts) and said is still_said:
-            return kept[:0]
-        self.engine.forget(index)
-        applied.forgotten[index] = user
-        if len(kept) or still_said:
-            [index], _ = self._indices([user], [])
-            kept["user"] = index
-            self.engine.learn(kept)
-            if still_said:
-                applied.described_users += self.engine.describe({index: still_said}, {})[0]
+    def _forget_older(self, users: list[str], applied: Applied) -> list[Array]:
+        data, staying = self.engine.data, []
+        for user in filter(self._users.index.__contains__, users):
+            index, erased_at = self._users.index[user], self.erasures.erased_at(user)
+            facts, said = data.matrix.facts_of(index), data.user_descriptions.of.get(index)
+            newer, still_said = (
+                facts[facts["ts"] > erased_at],
+                said if said and said.tags_ts > erased_at else None,
+            )
+            if len(newer) < len(facts) or said is not still_said or not (len(facts) or said):
+                staying.append((user, newer, still_said))
+        self._forget([user for user, _, _ in staying], applied)
+        kept = []
+        for user, newer, still_said in staying:
+            if len(newer) or still_said:
+                [index], _ = self._indices([user], [])
+                newer["user"] = index
+                self.engine.learn(newer)
+                kept.append(newer)
+                if still_said:
+                    applied.described_users += self.engine.describe({index: still_said}, {})[0]
         return kept
 
+    def _forget(self, users: list[str], applied: Applied) -> None:
+        if known := {self._users.index[user]: user for user in users if user in self._users.index}:
+            self.engine.forget(indices(list(known)))
+            applied.forgotten |= known
 
-def _time(event: Any) -> int:
-    return round(event.ts * MICROSECONDS)
-
-
-def _to_description(event: Event) -> Description:
-    given: dict[str, Any] = {}
-    for name in FIELDS:
-        if (value := getattr(event, name)) is not None:
-            given |= {name: tuple(value) if name == "tags" else value, f"{name}_ts": _time(event)}
-    return Description(**given)
-
-
-@kernel
-def _to_facts(numbers: Array) -> Array:
-    """`numbers` holds every user, then every item, kind, rating and time in seconds."""
-    facts = np.empty(len(numbers) // 5, FACT)
-    for at in range(len(facts)):
-        fact, own = facts[at], numbers[at :: len(facts)]
-        fact["user"], fact["item"], fact["rating"] = own[0], own[1], own[3]
-        fact["kind"] = INTERACT if own[2] == RATE and np.isnan(own[3]) else own[2]
-        fact["ts"] = np.rint(own[4] * MICROSECONDS)
-    return facts
+    def _holds(self, user: str) -> bool:
+        return self._shards.of(public_id(user)) in self._shards.held

@@ -5,7 +5,8 @@ from typing import Any
 
 from freshrec_workers.data.arrays import indices
 from freshrec_workers.engine.engine import Engine
-from freshrec_workers.engine.explanation import explain, suspects
+from freshrec_workers.engine.explanation import explain
+from freshrec_workers.engine.suspects import suspects
 
 
 def predict(engine: Engine, user: str, item: str, model: str) -> float:

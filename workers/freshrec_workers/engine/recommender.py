@@ -1,23 +1,21 @@
 """The engine behind a plain Python interface, for notebooks, tests and `evaluate`."""
 
-import secrets
 import time
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from freshrec import limits
 from freshrec.errors import InvalidEventError
 from freshrec.events import Event, to_event, to_id
 from freshrec.lists import TopList
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import indices
-from freshrec_workers.data.erasures import KEY_BYTES, Erasures
 from freshrec_workers.engine import questions
 from freshrec_workers.engine.engine import Engine
-from freshrec_workers.engine.explanation import Explanation, Suspect, explain, suspects
-from freshrec_workers.engine.intake import Intake
+from freshrec_workers.engine.explanation import Explanation, explain
+from freshrec_workers.engine.local import LocalIntake
 from freshrec_workers.engine.named import named_lists
+from freshrec_workers.engine.suspects import Suspect, suspects
 
 Id = str | int
 
@@ -27,31 +25,23 @@ class Recommender:
 
     def __init__(self, **settings: Any) -> None:
         self.engine = Engine(EngineSettings(**settings))
-        self._intake = Intake(self.engine, Erasures(secrets.token_bytes(KEY_BYTES)))
+        self._local = LocalIntake(self.engine)
         self._users, self._items = self.engine.data.users, self.engine.data.items
-        self._last_stamp = 0.0
 
     def apply(self, events: Iterable[Mapping[str, Any]]) -> None:
         """Learn from events. If one is invalid, none is applied."""
-        scale, checked = self.engine.settings.scale, []
+        scale, types, checked = self.engine.settings.scale, self.engine.settings.event_types, []
         try:
             for fields in events:
                 try:
-                    checked.append(to_event(fields, scale))
+                    checked.append(to_event(fields, scale, types))
                 except InvalidEventError:
-                    checked.append(to_event(_without_other_fields(fields), scale))
+                    checked.append(to_event(_without_other_fields(fields), scale, types))
         except InvalidEventError as error:
             raise InvalidEventError(
                 f"Event {len(checked)} is invalid, so none was applied: {error}"
             ) from None
-        for event in checked:
-            if event.ts is None:
-                # Never the same time twice, so that events with none keep their order.
-                event.ts = self._last_stamp = max(time.time(), self._last_stamp + 2e-6)
-        if refused := len(self._intake.apply(checked).over_limit):
-            raise InvalidEventError(
-                f"{refused} events were left out: a user can have at most {limits.ITEMS_PER_USER:,} items"
-            )
+        self._local.apply(checked)
 
     def recommend(self, user: Id, model: str | None = None) -> TopList:
         """A user's list, or the popular one for a stranger. `model` ranks by that predictor alone."""

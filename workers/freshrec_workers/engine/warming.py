@@ -38,7 +38,7 @@ def warm_up(settings: EngineSettings) -> None:
     for _ in range(_POLISHES):
         engine.polish()
     engine.ranker.derive()
-    engine.ranker.audience.timeline.reweigh(0, 0.0)
+    engine.ranker.stats.timeline.reweigh(0, 0.0)
     Due(engine).forget([1])
     allowed_fillers(engine.data.rows, some, some, len(engine.data.items), settings.exclude_seen)
     for model in MODELS:

@@ -43,7 +43,7 @@ def cross_validate(
 
 def newest_ratings(users: Array, items: Array, ratings: Array, times: Array) -> Array:
     """One FACT for each rated pair, oldest first, so that no pair is in two folds."""
-    facts = np.empty(len(users), FACT)
+    facts = np.zeros(len(users), FACT)
     facts["user"], facts["item"], facts["kind"], facts["rating"] = users, items, RATE, ratings
     facts["ts"] = np.rint(np.asarray(times, float) * MICROSECONDS)
     facts = facts[~np.isnan(facts["rating"])]
@@ -80,7 +80,7 @@ def fit_and_predict(train: Array, test: Array, settings: EngineSettings) -> Arra
     held_back[np.random.default_rng(0).choice(len(train), size, replace=False)] = True
     _take(data, predictors, train[~held_back])
     predictors.factors.fit(max(settings.polish_passes - 1, 0))
-    predictors.teach_blend(_by_user(train[held_back]))
+    predictors.teach_ensemble(_by_user(train[held_back]))
     _take(data, predictors, train[held_back])
     predictors.factors.fit(min(settings.polish_passes, 1))
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from freshrec_workers.data.arrays import CHANGE, FACT, INTERACT, MICROSECONDS, RATE, Array, Indices, indices
+from freshrec_workers.data.arrays import CHANGE, FACT, LIKE, MICROSECONDS, RATE, Array, Indices, indices
 from freshrec_workers.data.scale import Scale
 from freshrec_workers.files.database import Database, scratch_database
 from freshrec_workers.files.options import FileOptions
@@ -48,9 +48,9 @@ class History:
 
     def facts(self) -> Array:
         """As the engine takes them, once it knows `user_ids` and `item_ids` in that order."""
-        facts = np.empty(len(self), FACT)
+        facts = np.zeros(len(self), FACT)
         facts["user"], facts["item"], facts["rating"] = self.users, self.items, self.ratings
-        facts["kind"] = np.where(np.isnan(self.ratings), INTERACT, RATE)
+        facts["kind"] = np.where(np.isnan(self.ratings), LIKE, RATE)
         facts["ts"] = np.rint(self.ts * MICROSECONDS)
         return facts
 

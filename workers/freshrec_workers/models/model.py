@@ -10,20 +10,25 @@ class Model:
     then changes the rows, then calls `learn`. Every worker does so for every event, its own or not.
     """
 
-    def added(self, users: range, items: range) -> None:
-        """These indices are new. Stored columns may be overwritten afterwards, by a load."""
+    def added(self, users: Indices, items: Indices) -> None:
+        """These indices are new, or given out again. A load may overwrite stored columns afterwards."""
 
-    def before(self, upcoming: Array, backlog: int) -> None:
-        """These FACTs are about to add entries, and `backlog` more events are known to follow them."""
+    def before(self, run: Array, upcoming: Array, backlog: int) -> None:
+        """A `run` of FACTs is about to be merged, of which the `upcoming` ones will add entries. `backlog`
+        more events are known to follow."""
 
     def learn(self, changes: Array) -> None:
         """The rows have just taken these CHANGEs. An erase comes as the removal of each entry."""
 
-    def described(self, users: Indices, items: Indices) -> None:
-        """These users or items have new tags, or were hidden or shown."""
+    def shown(self, impressions: Array) -> None:
+        """These FACTs of the kind SHOWN are new among their users' impressions."""
 
-    def forget(self, user: int) -> None:
-        """This user, whose row is empty by now, is erased. Their own columns are reset afterwards."""
+    def described(self, users: Indices, items: Indices) -> None:
+        """These users or items have a new description, or were hidden or shown."""
+
+    def forget(self, users: Indices, items: Indices) -> None:
+        """These users or items, which have no entry or description by now, are gone. Their own columns are
+        reset afterwards, and their indices will be given to others."""
 
     def derive(self) -> None:
         """Make anew all that is not stored, from the rows and descriptions: after a load, which calls

@@ -9,7 +9,7 @@ import numpy as np
 from freshrec_workers.engine.due import Due
 from freshrec_workers.service.refresher import Refresher
 from freshrec_workers.store import feed
-from freshrec_workers.store.commit import Commit, Holding
+from freshrec_workers.store.commit import Commit, ShardLease
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import Progress
 from freshrec_workers.store.writing import Writer
@@ -26,7 +26,7 @@ class _Barrier:
 
 class Bookkeeping:
     def __init__(
-        self, replica: Replica, holding: Holding, due: Due, writer: Writer, refresher: Refresher
+        self, replica: Replica, holding: ShardLease, due: Due, writer: Writer, refresher: Refresher
     ) -> None:
         self._replica, self._due, self._writer, self._refresher = replica, due, writer, refresher
         self._states = {shard: holding.states[shard] for shard in holding.shards}

@@ -9,8 +9,10 @@ import msgspec
 
 from freshrec import limits
 from freshrec.errors import InvalidEventError
-from freshrec.events import OPS, Event, check, convert, to_seconds
-from freshrec_workers.store.layout import Parcel, Reject
+from freshrec.event_types import USUAL_TYPES, EventTypes
+from freshrec.events import OPS, Event, check, convert
+from freshrec_workers.engine.skew import TOLERANCE
+from freshrec_workers.store.layout import EventBatch, Reject
 
 # The closing quote is optional, or an unclosed string would be searched again from each quote in it.
 _STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
@@ -20,8 +22,10 @@ _NAME_CHARACTERS = 64
 
 
 class Decoder:
-    def __init__(self, fields: dict[str, str], scale: tuple[float, float] | None) -> None:
-        self._scale = scale
+    def __init__(
+        self, fields: dict[str, str], scale: tuple[float, float] | None, types: EventTypes = USUAL_TYPES
+    ) -> None:
+        self._scale, self._types = scale, types
         self._paths = {name: tuple(fields.get(name, name).split(".")) for name in Event.__struct_fields__}
         self._used = {path[:end] for path in self._paths.values() for end in range(1, len(path) + 1)}
         self._mapped = bool(fields)
@@ -30,10 +34,11 @@ class Decoder:
         self._anything = msgspec.json.Decoder(float_hook=float).decode
         self.ignored: dict[str, None] = {}  # The names of fields that were ignored, the latest last.
 
-    def decode(self, partition: int, records: list[Any]) -> tuple[Parcel, list[Reject]]:
-        parcel, rejects = Parcel(partition, [], []), []
+    def decode(self, partition: int, records: list[Any]) -> tuple[EventBatch, list[Reject]]:
+        parcel, rejects = EventBatch(partition, [], []), []
         add_offset, add_event = parcel.offsets.append, parcel.events.append
         scale, now, exactly, mapped = self._scale, time.time(), self._exactly, self._mapped
+        types, latest = self._types, now + TOLERANCE
         for record in records:
             value = record.value
             try:
@@ -44,9 +49,13 @@ class Decoder:
                         event = exactly(value)
                     except (ValueError, RecursionError):
                         event = self._loosely(value)
-                check(event, scale, now)
-                if event.ts is None:
-                    event.ts = to_seconds(record.timestamp / 1000, now) if record.timestamp > 0 else now
+                check(event, scale, now, types)
+                stamped = record.timestamp / 1000 if record.timestamp > 0 else now
+                ts: Any = event.ts
+                if ts is None:
+                    ts = event.ts = stamped
+                if ts > stamped + TOLERANCE or ts > latest:
+                    event.arrived = min(stamped, now)
             except InvalidEventError as error:
                 rejects.append(Reject(str(error), partition, record.offset, now))
             else:

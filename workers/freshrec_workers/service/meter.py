@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from msgspec import DecodeError
 
-from freshrec_workers.engine.intake import Applied
+from freshrec_workers.engine.applied import Applied
 from freshrec_workers.service.quality import Quality
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.reports import LATENCY_BOUNDS

@@ -50,7 +50,9 @@ class Quality:
             return []
         data, keys = replica.data, replica.store.lists
         likes = [
-            (user, item) for user, item, _, rating, _ in entered.tolist() if not rating < data.scale.like_from
+            (user, item)
+            for user, item, _, rating, *_ in entered.tolist()
+            if not rating < data.scale.like_from
         ]
         if not likes:
             return []

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from freshrec import limits
 from freshrec.settings import Settings
 from freshrec_workers.data.arrays import Indices, indices
+from freshrec_workers.engine.applied import Applied
 from freshrec_workers.engine.due import Due
-from freshrec_workers.engine.intake import Applied, Intake
+from freshrec_workers.engine.intake import Intake
+from freshrec_workers.engine.state import Shards
 from freshrec_workers.service.bookkeeping import Bookkeeping
 from freshrec_workers.service.buffer import Fetch
 from freshrec_workers.service.decoder import Decoder
@@ -19,9 +20,9 @@ from freshrec_workers.service.refresher import Refresher
 from freshrec_workers.service.takeover import take_over
 from freshrec_workers.store import inbox
 from freshrec_workers.store.adoption import Adoption
-from freshrec_workers.store.commit import Commit, Holding
+from freshrec_workers.store.commit import Commit, ShardLease
 from freshrec_workers.store.feed import Followed, follow
-from freshrec_workers.store.layout import Parcel, Reject
+from freshrec_workers.store.layout import EventBatch, Reject
 from freshrec_workers.store.loading import load_erasures
 from freshrec_workers.store.rejects import record_rejects
 from freshrec_workers.store.replica import Replica
@@ -39,7 +40,6 @@ _LONG_QUEUE = 1000  # Live events go ahead of so many due users. Fewer are live 
 _FEW_EVENTS = 2  # More in one turn mean that they come faster than turns do.
 _EVENTS_A_REFRESH = 1000  # In a backlog, where a list would be outdated again at once.
 _STARVING = 0.05
-_OVER_LIMIT = f"user: has the most items allowed, {limits.ITEMS_PER_USER:,}"
 
 
 @dataclass(slots=True)
@@ -56,8 +56,8 @@ class Shift:
         self, settings: Settings, replica: Replica, due: Due, partitions: set[int], meter: Meter
     ) -> None:
         self.replica, self.due, self._meter, self._store = replica, due, meter, replica.store
-        self.holding = holding = Holding(replica.store, partitions)
-        self._decoder = Decoder(settings.fields, settings.scale)
+        self.holding = holding = ShardLease(replica.store, partitions)
+        self._decoder = Decoder(settings.fields, settings.scale, settings.event_types)
         self._writer = Writer(replica, holding)
         self._refresher = Refresher(replica, due, self._writer)
         self._adoption = Adoption(replica, due.items.mine)
@@ -68,7 +68,7 @@ class Shift:
         self._forwards = self._inboxes_full = self._behind = False
         self._take_in(follow(replica, replica.store.progress()))
         erasures = load_erasures(replica.store)
-        self._intake = Intake(replica.engine, erasures, lambda user: self._held[replica.shard_of(user)])
+        self._intake = Intake(replica.engine, erasures, shards=Shards(replica.shard_of, holding.shards))
         take_over(replica, holding, due, self._refresher.sweep, meter.name)
         self._books = Bookkeeping(replica, holding, due, self._writer, self._refresher)
 
@@ -83,7 +83,7 @@ class Shift:
         state, lists and offsets of one instant, and reads on from there.
         """
         commit = Commit()
-        parcels: list[Parcel] = []
+        parcels: list[EventBatch] = []
         rejects: list[Reject] = []
         refreshes = self._refresher.publisher.refreshes
 
@@ -128,7 +128,7 @@ class Shift:
             self._meter.listed(time.time() - batch.sent, batch.events)
         return self._rest(worked, backlog)
 
-    def _decode(self, commit: Commit, fetch: Fetch, rejects: list[Reject]) -> Parcel:
+    def _decode(self, commit: Commit, fetch: Fetch, rejects: list[Reject]) -> EventBatch:
         state = self.holding.states[fetch.partition]
         parcel, invalid = self._decoder.decode(fetch.partition, fetch.records)
         rejects += [reject for reject in invalid if reject.offset >= state.read_to]
@@ -141,7 +141,7 @@ class Shift:
         return staying
 
     def _apply(
-        self, commit: Commit, events: list, parcels: list[Parcel], backlog: int, rejects: list[Reject]
+        self, commit: Commit, events: list, parcels: list[EventBatch], backlog: int, rejects: list[Reject]
     ) -> Indices:
         """Return the users who changed."""
         applied = self._intake.apply(events, backlog)
@@ -152,9 +152,9 @@ class Shift:
         self._note(applied, users, items)
         self._writer.save_items(commit, items[self.due.items.mine.values[items]])
         commit.reads = self._meter.lists_to_score(self.replica, applied)
-        if refused := set(map(id, applied.over_limit)):
+        if refused := {id(event): reason for event, reason in applied.refused}:
             rejects += [
-                Reject(_OVER_LIMIT, parcel.partition, offset, time.time())
+                Reject(refused[id(event)], parcel.partition, offset, time.time())
                 for parcel in parcels
                 for offset, event in zip(parcel.offsets, parcel.events, strict=True)
                 if id(event) in refused and offset >= parcel.read_to

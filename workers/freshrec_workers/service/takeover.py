@@ -4,12 +4,12 @@ import numpy as np
 
 from freshrec_workers.data.arrays import indices
 from freshrec_workers.engine.due import Due
-from freshrec_workers.store.commit import Holding
+from freshrec_workers.store.commit import ShardLease
 from freshrec_workers.store.hiding import Sweep
 from freshrec_workers.store.replica import Replica
 
 
-def take_over(replica: Replica, holding: Holding, due: Due, sweep: Sweep, worker: str) -> None:
+def take_over(replica: Replica, holding: ShardLease, due: Due, sweep: Sweep, worker: str) -> None:
     """Call once the replica has followed the feeds to where the shards were taken."""
     data, states = replica.data, {shard: holding.states[shard] for shard in holding.shards}
     fresh = replica.lists_digest, sweep.digest

@@ -74,7 +74,7 @@ class Commit:
             self.arguments += arguments
 
 
-class Holding:
+class ShardLease:
     """The partitions that this process may write, and their states, which each commit saves.
 
     The fence is a random token, not a counter: after Redis has gone back in time, two workers could

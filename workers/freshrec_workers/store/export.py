@@ -7,7 +7,7 @@ import numpy as np
 from freshrec.events import Erasure, Event, convert
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import FACT, MICROSECONDS, NEVER, RATE
-from freshrec_workers.data.descriptions import FIELDS, Description
+from freshrec_workers.data.descriptions import Description
 from freshrec_workers.store.loading import load, load_erasures
 from freshrec_workers.store.reading import as_written
 from freshrec_workers.store.replica import Replica
@@ -36,7 +36,7 @@ def exported(store: Store, settings: EngineSettings) -> Iterator[list[Event]]:
 
 def _described(op: str, id_: str, said: Description) -> list[Event]:
     by_time: dict[int, dict] = {}
-    for field in FIELDS:
+    for field in ("title", "tags", "hidden"):
         by_time.setdefault(getattr(said, f"{field}_ts"), {})[field] = getattr(said, field)
     by_time.pop(NEVER, None)
     return [convert(fields | {"op": op, op: id_, "ts": ts / MICROSECONDS}) for ts, fields in by_time.items()]
@@ -57,5 +57,5 @@ def _facts(replica: Replica) -> Iterator[list[Event]]:
                 written[rating] if kind == RATE else None,
                 ts / MICROSECONDS,
             )
-            for user, item, kind, rating, ts in batch.tolist()
+            for user, item, kind, rating, ts, _ in batch.tolist()
         ]

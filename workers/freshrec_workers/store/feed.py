@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from freshrec_workers.data.arrays import FACT, Array
+from freshrec_workers.data.arrays import FACT, Array, indices
 from freshrec_workers.store.commit import Commit
 from freshrec_workers.store.layout import NUMBER, FeedEntry, ShardState, Stretch, decode_entry, encode
 from freshrec_workers.store.replica import Replica
@@ -52,8 +52,8 @@ def follow(replica: Replica, progress: Progress) -> Followed | None:
     engine, followed = replica.engine, Followed()
     gone = np.array([number for entry in entries for number in entry.forgotten], np.int64)
     followed.forgotten = [user for user in replica.users_numbered(gone).tolist() if user >= 0]
-    for user in followed.forgotten:
-        engine.forget(user)
+    if followed.forgotten:
+        engine.forget(indices(followed.forgotten))
 
     numbers = np.frombuffer(b"".join([entry.numbers for entry in entries]), NUMBER)
     users_said = {number: said for entry in entries for number, said in entry.users.items()}

@@ -5,27 +5,27 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from freshrec_workers.store.commit import Commit
-from freshrec_workers.store.layout import Parcel, decode_parcel, encode
+from freshrec_workers.store.layout import EventBatch, decode_batch, encode
 from freshrec_workers.store.replica import NO_SHARD, Replica
 from freshrec_workers.store.store import Store
 
 EVENTS_A_PARCEL = 500
-FULL = 1000  # Parcels. While an inbox holds more, workers that send to inboxes stop reading Kafka.
+FULL = 1000  # EventBatches. While an inbox holds more, workers that send to inboxes stop reading Kafka.
 
 
-def forward_strays(replica: Replica, commit: Commit, parcel: Parcel) -> Parcel:
+def forward_strays(replica: Replica, commit: Commit, parcel: EventBatch) -> EventBatch:
     """Send on the events that belong to other shards, and return those that stay."""
-    store, subjects = replica.store, [event.user or event.item for event in parcel.events]
+    store, subjects = replica.store, [event.key or None for event in parcel.events]
     shards = replica.shards_of(set(subjects))
     if set(shards.values()) <= {parcel.partition}:
         return parcel
-    parted: dict[int, Parcel] = defaultdict(lambda: replace(parcel, offsets=[], events=[]))
+    parted: dict[int, EventBatch] = defaultdict(lambda: replace(parcel, offsets=[], events=[]))
     for subject, offset, event in zip(subjects, parcel.offsets, parcel.events, strict=True):
         # An imported erasure names nobody, so its user may be in any shard.
         for shard in range(store.meta.shards) if (own := shards[subject]) == NO_SHARD else (own,):
             parted[shard].offsets.append(offset)
             parted[shard].events.append(event)
-    staying = parted.pop(parcel.partition, Parcel(parcel.partition, [], []))
+    staying = parted.pop(parcel.partition, EventBatch(parcel.partition, [], []))
     for shard, leaving in parted.items():
         cuts = [slice(at, at + EVENTS_A_PARCEL) for at in range(0, len(leaving.events), EVENTS_A_PARCEL)]
         values = [
@@ -36,10 +36,10 @@ def forward_strays(replica: Replica, commit: Commit, parcel: Parcel) -> Parcel:
     return staying
 
 
-def collect(store: Store, commit: Commit, shard: int, count: int) -> list[Parcel]:
+def collect(store: Store, commit: Commit, shard: int, count: int) -> list[EventBatch]:
     """Read the oldest parcels. They leave the inbox with the commit that holds their effect."""
     key = f"{store.keys.inbox}{shard}"
     values = store.redis.lrange(key, 0, count - 1)
     # By value, not by place: if Redis goes back in time before the commit, other parcels may be there.
     commit.calls("LREM", key, [(1, value) for value in values])
-    return list(map(decode_parcel, values))
+    return list(map(decode_batch, values))

@@ -43,7 +43,7 @@ class StateKeys:
         self.workers = state + "workers"  # Worker: its report.
         self.row = state + "row:"  # And a user id: a log of STORED_FACTs, to be merged in order.
         self.feed = state + "feed:"  # And a shard: a stream of FeedEntries.
-        self.inbox = state + "inbox:"  # And a shard: Parcels that arrived on other partitions.
+        self.inbox = state + "inbox:"  # And a shard: EventBatches that arrived on other partitions.
 
 
 class Meta(msgspec.Struct, frozen=True):
@@ -97,7 +97,7 @@ class FeedEntry(msgspec.Struct, array_like=True):
     items: dict[str, Description] = {}
 
 
-class Parcel(msgspec.Struct, array_like=True):
+class EventBatch(msgspec.Struct, array_like=True):
     """Checked events from one partition, each with its offset."""
 
     partition: int
@@ -118,6 +118,6 @@ class Reject(msgspec.Struct):
 encode = msgspec.msgpack.Encoder().encode
 decode_state = msgspec.msgpack.Decoder(ShardState).decode
 decode_entry = msgspec.msgpack.Decoder(FeedEntry).decode
-decode_parcel = msgspec.msgpack.Decoder(Parcel).decode
+decode_batch = msgspec.msgpack.Decoder(EventBatch).decode
 decode_reject = msgspec.msgpack.Decoder(Reject).decode
 decode_description = msgspec.msgpack.Decoder(Description).decode

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from freshrec.errors import FreshrecError
 from freshrec.topic import Topic
-from freshrec_workers.store.commit import Commit, FencedError, Holding
+from freshrec_workers.store.commit import Commit, FencedError, ShardLease
 from freshrec_workers.store.layout import ShardState
 from freshrec_workers.store.store import Store
 
@@ -82,7 +82,7 @@ def _change_states(
 ) -> Result:
     """Take the partitions for one commit. Their workers notice, and take them back."""
     for _ in range(_TRIES):
-        holding = Holding(store, range(partitions))
+        holding = ShardLease(store, range(partitions))
         result = change(holding.states)
         with suppress(FencedError):
             holding.send(Commit())

@@ -9,7 +9,7 @@ import numpy as np
 
 from freshrec.connections import connect_redis, redis_errors
 from freshrec.settings import Settings
-from freshrec_workers.data.arrays import DISMISS, INTERACT, RATE
+from freshrec_workers.data.arrays import DISMISS, LIKE, RATE
 from freshrec_workers.store.layout import MEAN, NEIGHBOUR, STORED_FACT, StateKeys, decode_description
 from freshrec_workers.store.store import Store
 
@@ -54,7 +54,7 @@ def stored_user(store: Store, user: str) -> StoredUser | None:
     return StoredUser(
         mean=None if np.isnan(mean) else mean,
         ratings={item: as_written(rating) for item, kind, rating in facts if kind == RATE},
-        interactions=[item for item, kind, _ in facts if kind == INTERACT],
+        interactions=[item for item, kind, _ in facts if kind == LIKE],
         dismissed=[item for item, kind, _ in facts if kind == DISMISS],
         tags=list(decode_description(said).tags) if said else [],
         neighbours=_named_neighbours(store, neighbours or b""),
@@ -75,7 +75,7 @@ def _merged(store: Store, log: bytes) -> list[tuple[str, int, float]]:
     ids = store.redis.hmget(store.keys.item_names, keys.view("V8").tolist()) if len(keys) else []
     facts = fewest_facts(items, stored)
     facts = facts[np.argsort(facts["ts"], kind="stable")[::-1]]
-    return [(ids[item].decode(), kind, rating) for _, item, kind, rating, _ in facts.tolist()]
+    return [(ids[item].decode(), kind, rating) for _, item, kind, rating, *_ in facts.tolist()]
 
 
 def _named_neighbours(store: Store, packed: bytes) -> list[tuple[str, float]]:

@@ -12,7 +12,7 @@ from freshrec.errors import FreshrecError
 from freshrec.settings import EngineSettings
 from freshrec.settings.ratings import RatingSettings
 from freshrec.topic import shard_of
-from freshrec_workers.data.arrays import DELETE, FACT, Array, Indices, indices
+from freshrec_workers.data.arrays import FACT, SHOWN, Array, Indices, indices
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.store.layout import MEAN, STORED_FACT
 from freshrec_workers.store.profiles import Profiles
@@ -75,9 +75,7 @@ class Replica:
 
     def add_users(self, named: dict[int, str]) -> Indices:
         """Add users by number and id."""
-        start = len(self.data.users)
-        self.engine.add(list(named.values()), [])
-        users = np.arange(start, len(self.data.users), dtype=np.int32)
+        users, _ = self.engine.add(list(named.values()), [])
         self.number(users, np.fromiter(named, np.int64, len(named)))
         return users
 
@@ -101,7 +99,7 @@ class Replica:
 
     def to_facts(self, users: Indices, packed: bytes) -> Array:
         stored = np.frombuffer(packed, STORED_FACT)
-        if stored["kind"].max(initial=0) > DELETE:
+        if stored["kind"].max(initial=0) > SHOWN:
             raise FreshrecError(DAMAGED)
         unique, inverse = np.unique(stored["item"], return_inverse=True)
         keys = unique.tolist()
@@ -111,7 +109,7 @@ class Replica:
                 # Either that, or Redis has just gone back in time.
                 raise DivergedError(DAMAGED)
             self.add_items([item.decode() for item in ids])
-        facts = np.empty(len(stored), FACT)
+        facts = np.zeros(len(stored), FACT)
         facts["user"], facts["item"] = users, indices(list(map(self._by_key.__getitem__, keys)))[inverse]
         facts["kind"], facts["rating"], facts["ts"] = stored["kind"], stored["rating"], stored["ts"]
         return facts

@@ -42,7 +42,7 @@ class Progress:
     states: dict[int, ShardState]
     barrier: int
     idle_barrier: int
-    inboxes: list[int]  # Parcels waiting, by shard.
+    inboxes: list[int]  # EventBatches waiting, by shard.
 
     def state(self, partition: int) -> ShardState:
         return self.states.get(partition) or ShardState()

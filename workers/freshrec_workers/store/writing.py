@@ -6,16 +6,16 @@ from itertools import pairwise
 import numpy as np
 
 from freshrec_workers.data.arrays import Array, Indices, indices
-from freshrec_workers.engine.intake import Applied
+from freshrec_workers.engine.applied import Applied
 from freshrec_workers.store import feed
-from freshrec_workers.store.commit import Commit, Holding
+from freshrec_workers.store.commit import Commit, ShardLease
 from freshrec_workers.store.layout import NUMBER, STORED_FACT, FeedEntry, encode
 from freshrec_workers.store.profiles import as_values
 from freshrec_workers.store.replica import Replica
 
 
 class Writer:
-    def __init__(self, replica: Replica, holding: Holding) -> None:
+    def __init__(self, replica: Replica, holding: ShardLease) -> None:
         self._replica, self._holding = replica, holding
         self._data, self._keys = replica.data, replica.store.keys
         self._learned: list[bytes] = []

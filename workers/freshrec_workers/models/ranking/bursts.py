@@ -13,8 +13,8 @@ import numpy as np
 from freshrec_workers.data.arrays import Array
 from freshrec_workers.data.kernel import bare_helper, bare_kernel, inline_kernel, kernel
 from freshrec_workers.data.rows import Rows, line_entries
+from freshrec_workers.data.strength import Grading
 from freshrec_workers.models.ranking.census import COHORTS, accounts_in, cohort_of, share_near
-from freshrec_workers.models.ranking.grading import Grading
 
 CLEAR, IN_STEP, SCATTERED, SAME_SIZE = range(4)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.kernel import bare_helper, bare_kernel, inline_kernel
 from freshrec_workers.data.rows import Rows, is_dismissal, line_entries
-from freshrec_workers.models.ranking.grading import Grading, appeal
+from freshrec_workers.data.strength import Grading, strength
 
 BATCH = 8  # One bit of `barred` each.
 ALL = 2**BATCH - 1
@@ -17,7 +17,7 @@ class Candidates(NamedTuple):
 
     users: Indices
     own: Indices  # Each list's newest entries, newest first,
-    appeals: Array  # how well they were liked,
+    strengths: Array  # how well they were liked,
     own_sizes: Indices  # and how many there are.
     items: Indices
     sizes: Indices
@@ -54,17 +54,17 @@ def offer_best(candidates: Candidates, n: int, ranked: Indices, quota: int) -> N
 
 
 @bare_kernel
-def offer_leaders(candidates: Candidates, leaders: Indices, depths: Array, quota: int) -> None:
-    """Take items from each row of `Leaders.best`, for every list."""
+def offer_top(candidates: Candidates, top_items: Indices, depths: Array, quota: int) -> None:
+    """Take items from each row of `TopItems.best`, for every list."""
     for n in range(len(candidates.users)):
         for row, depth in enumerate(depths):
-            offer_best(candidates, n, leaders[row, :depth], max(quota, candidates.wanted))
+            offer_best(candidates, n, top_items[row, :depth], max(quota, candidates.wanted))
 
 
 @bare_kernel
 def begin(candidates: Candidates, rows: Rows, grading: Grading, exclude_seen: bool) -> None:
     """Read each user's own entries, and bar what their list must not hold."""
-    users, own, appeals, own_sizes, _, sizes, barred, _ = candidates
+    users, own, strengths, own_sizes, _, sizes, barred, _ = candidates
     for n, user in enumerate(users):
         sizes[n] = own_sizes[n] = 0
         if user < 0:
@@ -73,7 +73,7 @@ def begin(candidates: Candidates, rows: Rows, grading: Grading, exclude_seen: bo
         own_sizes[n] = min(len(row), OWN)
         for back in range(own_sizes[n]):
             entry = row[len(row) - 1 - back]
-            own[n, back], appeals[n, back] = entry["other"], appeal(entry["rating"], grading)
+            own[n, back], strengths[n, back] = entry["other"], strength(entry["rating"], grading)
         for at in range(len(row) if exclude_seen else 0):
             barred[row[at]["other"]] |= 1 << n
         for mark in line_entries(rows.marked[user], rows.marks):
@@ -100,10 +100,8 @@ def end(candidates: Candidates, rows: Rows, hidden: Array) -> int:
         for item in candidates.items[n, : candidates.sizes[n]]:
             barred[item] = 0
         if user >= 0:
-            for line in (
-                line_entries(rows.users[user], rows.entries),
-                line_entries(rows.marked[user], rows.marks),
-            ):
-                for entry in line:
-                    barred[entry["other"]] = ALL * hidden[entry["other"]]
+            for entry in line_entries(rows.users[user], rows.entries):
+                barred[entry["other"]] = ALL * hidden[entry["other"]]
+            for mark in line_entries(rows.marked[user], rows.marks):
+                barred[mark["other"]] = ALL * hidden[mark["other"]]
     return most

@@ -1,4 +1,4 @@
-"""Turns a sheet of features into lists."""
+"""Turns a matrix of features into lists."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from freshrec_workers.data.descriptions import Tags
 from freshrec_workers.data.kernel import bare_kernel, kernel, vector_kernel
 from freshrec_workers.models.ranking.latest import tags_of
 from freshrec_workers.models.ranking.lists import Lists
-from freshrec_workers.models.ranking.panel import Sheet
+from freshrec_workers.models.ranking.pipeline import FeatureMatrix
 from freshrec_workers.models.rating.top import number_of, sort_top
 
 POOL = 4  # A varied list is chosen from this many times its length.
@@ -46,9 +46,9 @@ def best_of(scores: Array, wanted: int) -> Array:
 
 
 @kernel
-def choose(sheet: Sheet, weights: Array, lists: Lists, first: int) -> None:
-    """Write the sheet's lists, from row `first` on. `because` comes from the signal that gave most."""
-    candidates, features, origins, owners = sheet
+def top_k(matrix: FeatureMatrix, weights: Array, lists: Lists, first: int) -> None:
+    """Write the matrix's lists, from row `first` on. `because` comes from the signal that gave most."""
+    candidates, features, origins, owners = matrix
     given = np.empty(len(origins))
     for n in range(len(candidates.users)):
         scores = scores_of(features, n, candidates.sizes[n], weights)
@@ -86,7 +86,7 @@ def likeness(item: int, other: int, vectors: Array, tags: Tags) -> float:
 
 
 @kernel
-def vary(longer: Lists, variety: Variety, lists: Lists) -> None:
+def mmr_rerank(longer: Lists, variety: Variety, lists: Lists) -> None:
     """Pick each list from a longer one, by maximal marginal relevance. Scores include the penalty."""
     for n, size in enumerate(longer.sizes):
         items, left = longer.items[n], longer.scores[n, :size].copy()

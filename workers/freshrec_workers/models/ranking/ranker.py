@@ -11,17 +11,17 @@ from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import Array, Indices, indices
 from freshrec_workers.data.data import Data
 from freshrec_workers.models.model import Model
-from freshrec_workers.models.ranking.audience import Audience
-from freshrec_workers.models.ranking.blend import GATES, Blend, gates_of, weights_for
 from freshrec_workers.models.ranking.candidates import ALL, BATCH
-from freshrec_workers.models.ranking.choice import POOL, Variety, choose, vary
-from freshrec_workers.models.ranking.lessons import Lessons
+from freshrec_workers.models.ranking.choice import POOL, Variety, mmr_rerank, top_k
+from freshrec_workers.models.ranking.item_stats import ItemStats
+from freshrec_workers.models.ranking.linear import GATES, LinearRanker, gates_of, weights_for
 from freshrec_workers.models.ranking.lists import Lists, empty_lists
-from freshrec_workers.models.ranking.panel import Panel
-from freshrec_workers.models.ranking.shelves import Shelves
-from freshrec_workers.models.ranking.signals.factors import Factors
+from freshrec_workers.models.ranking.pipeline import CandidatePipeline
+from freshrec_workers.models.ranking.sampler import TrainingSampler
+from freshrec_workers.models.ranking.signals.factors import ItemEmbeddings
 from freshrec_workers.models.ranking.signals.registry import SIGNALS
-from freshrec_workers.models.ranking.signals.together import Alongside
+from freshrec_workers.models.ranking.signals.together import ItemCoOccurrence
+from freshrec_workers.models.ranking.tag_index import TagIndex
 from freshrec_workers.models.ranking.textbook import by_prediction
 from freshrec_workers.models.rating.predictors import MODELS, Predictors
 
@@ -29,7 +29,7 @@ LEARNED = "learned"
 FEATURES = tuple(feature for signal in SIGNALS for feature in signal.features)
 RANKERS = (LEARNED, *FEATURES, *MODELS)
 
-_SIMILAR = {**Alongside.features, "factors": 0.5, "tags": 3.0, "trending": 0.02}
+_SIMILAR = {**ItemCoOccurrence.features, "factors": 0.5, "tags": 3.0, "trending": 0.02}
 _SIMILAR_SIGNALS = ("trending", "factors", "tags")
 _TIE_BREAK = 1e-4  # The weight of trending where one feature ranks, and may say nothing.
 _FULL_PENALTY = 6.0  # At a diversity of 1.
@@ -54,28 +54,35 @@ class Ranker(Model):
     def __init__(self, data: Data, settings: EngineSettings, predictors: Predictors) -> None:
         check_ranker(settings.ranker)
         self._data, self._settings, self._predictors = data, settings, predictors
-        self.blend = Blend(data, {name: w for signal in SIGNALS for name, w in signal.features.items()})
-        self.audience = Audience(data, settings, convicted=self.blend.unlearn)
-        self.signals = [signal(self.audience, settings) for signal in SIGNALS]
-        self._models: list[Model] = [self.audience, *self.signals]
+        self.linear = LinearRanker(
+            data, {name: w for signal in SIGNALS for name, w in signal.features.items()}
+        )
+        self.stats = ItemStats(data, settings, convicted=self.linear.unlearn)
+        self.signals = [signal(self.stats, settings) for signal in SIGNALS]
+        self._models: list[Model] = [self.stats, *self.signals]
         self._learners = [model for model in self._models if type(model).learn is not Model.learn]
         self._barred = data.items.column("barred", np.uint8)
-        self._panel_for = cache(lambda wanted: Panel(data, self._barred, self.signals, wanted))
-        self.panel = self._panel_for(settings.k)
+        self._barred.outlives = True  # A retired index stays barred.
+        self._pipeline_for = cache(lambda wanted: CandidatePipeline(data, self._barred, self.signals, wanted))
+        self.pipeline = self._pipeline_for(settings.k)
         for_pages = [signal for signal in self.signals if signal.name in _SIMILAR_SIGNALS]
-        self._page_panel = Panel(
-            data, self._barred, [Alongside(self.audience, settings), *for_pages], settings.k
+        self._page_pipeline = CandidatePipeline(
+            data, self._barred, [ItemCoOccurrence(self.stats, settings), *for_pages], settings.k
         )
-        self._lessons = Lessons(self.audience, self.panel, self.blend)
-        self._shelves = Shelves(data)
-        self._factors = next((signal for signal in self.signals if isinstance(signal, Factors)), None)
+        self.sampler = TrainingSampler(self.stats, self.pipeline, self.linear)
+        self._tag_index = TagIndex(data)
+        self._factors = next((signal for signal in self.signals if isinstance(signal, ItemEmbeddings)), None)
 
-    def added(self, users: range, items: range) -> None:
+    def added(self, users: Indices, items: Indices) -> None:
         for model in self._models:
             model.added(users, items)
 
-    def before(self, upcoming: Array, backlog: int) -> None:
-        self._lessons.teach(upcoming, backlog)
+    def before(self, run: Array, upcoming: Array, backlog: int) -> None:
+        self.sampler.teach(run, upcoming, backlog)
+
+    def shown(self, impressions: Array) -> None:
+        for model in self._models:
+            model.shown(impressions)
 
     def learn(self, changes: Array) -> None:
         for model in self._learners:
@@ -86,9 +93,9 @@ class Ranker(Model):
         for model in self._models:
             model.described(users, items)
 
-    def forget(self, user: int) -> None:
+    def forget(self, users: Indices, items: Indices) -> None:
         for model in self._models:
-            model.forget(user)
+            model.forget(users, items)
 
     def derive(self) -> None:
         self._bar_hidden(np.arange(len(self._data.items), dtype=np.int32))
@@ -103,14 +110,14 @@ class Ranker(Model):
         model = model or self._settings.ranker
         check_ranker(model)
         if model in MODELS:
-            return by_prediction(self.audience, self._settings, self._predictors, users, model)
-        return self._rank(self.panel, users, model)
+            return by_prediction(self.stats, self._settings, self._predictors, users, model)
+        return self._rank(self.pipeline, users, model)
 
     def popular(self, count: int | None = None) -> Lists:
         """The list for a stranger: `count` items, or k."""
-        # Rounded up, so that few panels are ever made.
+        # Rounded up, so that few pipelines are ever made.
         wanted = self._settings.k if count is None else 1 << (count - 1).bit_length()
-        lists = self._rank(self._panel_for(wanted), _NOBODY, self._for_strangers())
+        lists = self._rank(self._pipeline_for(wanted), _NOBODY, self._for_strangers())
         items, scores, because = (column[:, :count] for column in lists[:3])
         return Lists(items, scores, because, np.minimum(lists.sizes, count or wanted))
 
@@ -121,19 +128,19 @@ class Ranker(Model):
             self._weights(_NOBODY, self._for_strangers()),
         )
         for n, tag in enumerate(tags.tolist()):
-            items = self._shelves.shown_with(tag)
-            if len(items) > self.panel.width:
-                heat = self.audience.heat(items)
-                items = items[np.argpartition(-heat, self.panel.width)[: self.panel.width]]
-            choose(self.panel.among(-1, items, exclude_seen=True, propose=False), weights, lists, n)
+            items = self._tag_index.shown_with(tag)
+            if len(items) > self.pipeline.width:
+                heat = self.stats.heat(items)
+                items = items[np.argpartition(-heat, self.pipeline.width)[: self.pipeline.width]]
+            top_k(self.pipeline.among(-1, items, exclude_seen=True, propose=False), weights, lists, n)
         return lists
 
     def similar(self, items: Indices) -> Lists:
         """For each item, those that are taken alongside it or share its tags."""
-        lists, names = empty_lists(len(items), self._settings.k), self._page_panel.features
+        lists, names = empty_lists(len(items), self._settings.k), self._page_pipeline.features
         weights = np.tile(np.array([_SIMILAR.get(name, 0) for name in names], np.float32), (BATCH, 1))
         for start, batch in _batches(items):
-            choose(self._page_panel.for_items(batch), weights, lists, start)
+            top_k(self._page_pipeline.for_items(batch), weights, lists, start)
         lists.because.fill(-1)
         return lists
 
@@ -141,50 +148,53 @@ class Ranker(Model):
         """The blend's weight for each feature, and what each gate adds to it, as "feature * gate"."""
         return {
             feature if gate == GATES[0] else f"{feature} * {gate}": weight
-            for feature, by_gate in zip(self.blend.features, self.blend.weights.T.tolist(), strict=True)
+            for feature, by_gate in zip(self.linear.features, self.linear.weights.T.tolist(), strict=True)
             for gate, weight in zip(GATES, by_gate, strict=True)
         }
 
     def breakdown(self, user: int, also: Indices) -> Breakdown:
         """The scores of a user's candidates, and of `also` those items if their list may hold them."""
         if user >= 0 and (model := self._settings.ranker) in MODELS:
-            items = self.panel.among(user, also, self._settings.exclude_seen, propose=False).items_of(0)
+            items = self.pipeline.among(user, also, self._settings.exclude_seen, propose=False).items_of(0)
             ratings = self._predictors.predict(np.full_like(items, user), items, model)
             return Breakdown(items, [model], ratings[:, None], np.full((len(items), 1), -1, np.int32))
-        sheet = self.panel.among(user, also, self._settings.exclude_seen, propose=True)
-        size, weights = sheet.candidates.sizes[0], self._weights(indices([user]), self._for_strangers())[0]
+        matrix = self.pipeline.among(user, also, self._settings.exclude_seen, propose=True)
+        size, weights = matrix.candidates.sizes[0], self._weights(indices([user]), self._for_strangers())[0]
         parts = np.zeros((len(self.signals), size))
-        np.add.at(parts, sheet.owners, weights[:, None] * sheet.features[:, 0, :size])
+        np.add.at(parts, matrix.owners, weights[:, None] * matrix.features[:, 0, :size])
         names = [signal.name for signal in self.signals]
-        return Breakdown(sheet.items_of(0), names, parts.T, sheet.origins[:, 0, :size].T.copy())
+        return Breakdown(matrix.items_of(0), names, parts.T, matrix.origins[:, 0, :size].T.copy())
 
     def _for_strangers(self) -> str:
         """A predictor knows nothing of a stranger, who then gets the blend's list."""
         return LEARNED if self._settings.ranker in MODELS else self._settings.ranker
 
-    def _rank(self, panel: Panel, users: Indices, model: str) -> Lists:
+    def _rank(self, pipeline: CandidatePipeline, users: Indices, model: str) -> Lists:
         diversity = self._settings.diversity
-        lists = empty_lists(len(users), panel.wanted * (POOL if diversity else 1))
+        lists = empty_lists(len(users), pipeline.wanted * (POOL if diversity else 1))
         for start, batch in _batches(users):
-            choose(
-                panel.for_users(batch, self._settings.exclude_seen), self._weights(batch, model), lists, start
+            top_k(
+                pipeline.for_users(batch, self._settings.exclude_seen),
+                self._weights(batch, model),
+                lists,
+                start,
             )
         if not diversity or not self._factors:
             return lists
-        varied, tags = empty_lists(len(users), panel.wanted), self._data.item_descriptions.tags
-        vary(lists, Variety(diversity * _FULL_PENALTY, self._factors.vectors.values, tags), varied)
+        varied, tags = empty_lists(len(users), pipeline.wanted), self._data.item_descriptions.tags
+        mmr_rerank(lists, Variety(diversity * _FULL_PENALTY, self._factors.vectors.values, tags), varied)
         return varied
 
     def _weights(self, users: Indices, model: str) -> Array:
         if model == LEARNED:
-            gates = gates_of(users, *self._data.rows[:2], self.audience.timeline.milestones())
-            return weights_for(gates, self.blend.weights)
-        alone = [1.0 if name == model else _TIE_BREAK * (name == "trending") for name in self.blend.features]
+            gates = gates_of(users, *self._data.rows[:2], self.stats.timeline.milestones())
+            return weights_for(gates, self.linear.weights)
+        alone = [1.0 if name == model else _TIE_BREAK * (name == "trending") for name in self.linear.features]
         return np.tile(np.array(alone, np.float32), (len(users), 1))
 
     def _bar_hidden(self, items: Indices) -> None:
         self._barred.values[items] = ALL * self._data.item_descriptions.hidden.values[items]
-        self._shelves.stale |= len(items) > 0
+        self._tag_index.stale |= len(items) > 0
 
 
 def _batches(values: Indices) -> Iterator[tuple[int, Indices]]:

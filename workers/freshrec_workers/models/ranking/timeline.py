@@ -9,11 +9,12 @@ import numpy as np
 
 from freshrec_workers.data.arrays import CHANGE, NEVER, Array
 from freshrec_workers.data.data import Data
+from freshrec_workers.data.entries import is_like
 from freshrec_workers.data.kernel import bare_helper, bare_kernel, inline_kernel, kernel
-from freshrec_workers.data.lines import first_at
-from freshrec_workers.data.rows import Rows, is_like, line_entries
+from freshrec_workers.data.ragged import first_at
+from freshrec_workers.data.rows import Rows, line_entries
 from freshrec_workers.data.table import Column
-from freshrec_workers.models.ranking.leaders import Leaders
+from freshrec_workers.models.ranking.top_items import TopItems
 
 # A slot has three weights. Attention is any entry, damped when its user makes many at once; a first
 # like counts for more the earlier it stands in its user's row. A removed entry leaves a slot with user -1.
@@ -41,7 +42,7 @@ class Timeline:
     def __init__(self, data: Data, trust: Column, depth: int) -> None:
         self._data, self._trust = data, trust
         self.sums = data.items.column("trends", np.float64, _COUNTS)
-        self.leaders = Leaders(data, self.sums, _LEADING, depth)
+        self.top_items = TopItems(data, self.sums, _LEADING, depth)
         self._slots = np.zeros(WINDOW + _SLACK + 4 * _RUN, SLOT)
         self._late = np.zeros(2 * _RUN, SLOT)
         self._times, self._items = self._slots["ts"], self._slots["item"]
@@ -69,7 +70,7 @@ class Timeline:
                 run,
                 self._like_from(),
             )
-            self.leaders.note(self._items[shifted : self._size].copy())
+            self.top_items.note(self._items[shifted : self._size].copy())
             self._deepest = max(self._deepest, deepest)
             self._credit = min(self._credit + _MERGE_CREDIT * len(run), 4 * WINDOW)
             if self._waiting >= _RUN or self._credit >= self._deepest:
@@ -87,7 +88,7 @@ class Timeline:
         self._size += len(late)
         self._credit -= self._size - shifted
         self._waiting = self._deepest = 0
-        self.leaders.note(self._items[shifted : self._size].copy())
+        self.top_items.note(self._items[shifted : self._size].copy())
         return True
 
     def reweigh(self, user: int, change: float) -> None:
@@ -131,7 +132,7 @@ class Timeline:
         self._growth = np.where(exponents > -400, np.exp2(np.maximum(exponents, -400)), 0)
         self.sums.values[: len(self._data.items)] = 0
         _count(self._slots, 0, self._size, self.sums.values, self._growth, 1.0)
-        self.leaders.reset()
+        self.top_items.reset()
 
     def _state(self) -> tuple[Array, int, Array, Array]:
         return self._slots, self._size, self.sums.values, self._growth

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freshrec_workers.data.arrays import Array
+from freshrec_workers.data.arrays import Array, Indices, indices
 from freshrec_workers.data.data import Data
 from freshrec_workers.data.kernel import inline_kernel
 from freshrec_workers.data.scale import Scale
@@ -54,8 +54,8 @@ class Scratch(Model):
         self._met = data.users.column("met", np.int32, 2)
         self._keys = data.users.column("keys", np.int64)
         self._places = data.items.column("place", np.int32)
-        self.added(range(0), range(0))
+        self.added(indices([]), indices([]))
 
-    def added(self, users: range, items: range) -> None:
+    def added(self, users: Indices, items: Indices) -> None:
         keys = self._keys.values[: len(self._users)]
         self.space = Space(self._overlaps.values, self._met.values.ravel(), keys, self._places.values)

@@ -17,7 +17,7 @@ from freshrec_workers.models.rating.sketches.sketch import Sketch, View
 from freshrec_workers.models.rating.top import number_of, sort_top, weight_of
 
 # A neighbourhood's total weight, its greatest, and the weight that it takes to enter it.
-_STANDING = np.dtype([("total", "f4"), ("best", "f4"), ("entry", "f4")])
+_WEIGHTS = np.dtype([("total", "f4"), ("best", "f4"), ("entry", "f4")])
 
 
 class _Kept(NamedTuple):
@@ -25,7 +25,7 @@ class _Kept(NamedTuple):
 
     users: Array
     levels: Array  # Their weights, in 255ths of the best, rounded up.
-    standings: Array
+    summaries: Array
 
 
 class Neighbours:
@@ -36,7 +36,7 @@ class Neighbours:
         self.previous = data.users.column("neighbours", np.int32, settings.neighbours, fill=-1)
         self.pressure = data.users.column("pressure", np.float32)
         self._levels = data.users.column("neighbour_levels", np.uint8, settings.neighbours)
-        self._standings = data.users.column("neighbour_standing", _STANDING)
+        self._summaries = data.users.column("neighbour_weights", _WEIGHTS)
 
     def refresh(self, users: Indices) -> tuple[Indices, Array, Indices]:
         """Each user's neighbours, most similar first, their weights, all positive, and how many there are."""
@@ -51,7 +51,7 @@ class Neighbours:
         _press(users, self._kept(), self.pressure.values)
 
     def _kept(self) -> _Kept:
-        return _Kept(self.previous.values, self._levels.values, self._standings.values)
+        return _Kept(self.previous.values, self._levels.values, self._summaries.values)
 
 
 @kernel
@@ -77,17 +77,17 @@ def _refresh(
             weights[n, at] = weight_of(space.keys[at]) if at < sizes[n] else 0.0
             kept.levels[user, at] = np.ceil(255 * (weights[n, at] / weights[n, 0])) if at < sizes[n] else 0
             total += weights[n, at]
-        standing = kept.standings[user]
-        standing["total"], standing["best"], standing["entry"] = total, weights[n, 0], weights[n, -1]
+        summary = kept.summaries[user]
+        summary["total"], summary["best"], summary["entry"] = total, weights[n, 0], weights[n, -1]
     return found, weights, sizes
 
 
 @bare_kernel
 def _press(users: Indices, kept: _Kept, pressure: Array) -> None:
     for user in users:
-        mine = kept.standings[user]
+        mine = kept.summaries[user]
         for at in range(kept.users.shape[1]):
             other, value = kept.users[user, at], kept.levels[user, at] / 255 * mine["best"]
-            if other >= 0 and value > 0 and value >= kept.standings[other]["entry"]:
+            if other >= 0 and value > 0 and value >= kept.summaries[other]["entry"]:
                 # Where the other's total is not known, as after a load, it is taken to be like this user's.
-                pressure[other] += min(value / (kept.standings[other]["total"] or mine["total"]), 1.0)
+                pressure[other] += min(value / (kept.summaries[other]["total"] or mine["total"]), 1.0)

@@ -8,8 +8,8 @@ from freshrec_workers.data.arrays import RATE, Array, Indices
 from freshrec_workers.data.data import Data
 from freshrec_workers.models.model import Model
 from freshrec_workers.models.rating.baseline import Damping, baselines, item_means
-from freshrec_workers.models.rating.blend import Blend, Parts
-from freshrec_workers.models.rating.factors.factors import Factors
+from freshrec_workers.models.rating.ensemble import Parts, RatingEnsemble
+from freshrec_workers.models.rating.factors.factors import BiasedMF
 from freshrec_workers.models.rating.frame import Frame, Scratch, frame_of
 from freshrec_workers.models.rating.item_knn import ItemKnn
 from freshrec_workers.models.rating.neighbours import Neighbours
@@ -36,8 +36,8 @@ class Predictors(Model):
         scratch, minhash = Scratch(data), Minhash(data)
         self.sketch = SKETCHES[settings.sketch](data, settings, minhash)
         self.neighbours = Neighbours(data, settings, scratch, self.sketch)
-        self.factors = Factors(data, settings)
-        self.blend = Blend(data)
+        self.factors = BiasedMF(data, settings)
+        self.ensemble = RatingEnsemble(data)
         self._user_knn = UserKnn(data, settings, scratch)
         self._item_knn = ItemKnn(data, settings, scratch, self._damping)
         self._models: list[Model] = [scratch, minhash, self.sketch, self.factors]
@@ -50,7 +50,7 @@ class Predictors(Model):
         if model == "mean":
             return item_means(self._data.rows.items, items, frame)
         if model == "blend":
-            return self.blend.predict(self._parts(users, items, frame), frame)
+            return self.ensemble.predict(self._parts(users, items, frame), frame)
         if model == "mf":
             return self.factors.predict(users, items, self._damping, frame)
         values = baselines(self._data.rows, users, items, self._damping, frame)
@@ -64,22 +64,22 @@ class Predictors(Model):
         frame = frame_of(self._data.scale)
         means, parts = item_means(self._data.rows.items, items, frame), self._parts(users, items, frame)
         votes = parts.user_knn["value"], parts.item_knn["value"]
-        return np.array([means, parts.baseline, *votes, parts.mf, self.blend.predict(parts, frame)]).T
+        return np.array([means, parts.baseline, *votes, parts.mf, self.ensemble.predict(parts, frame)]).T
 
-    def teach_blend(self, facts: Array) -> int:
+    def teach_ensemble(self, facts: Array) -> int:
         """Have the blend learn from ratings that no model has seen. Return the steps that this took."""
         frame = frame_of(self._data.scale)
         parts = self._parts(facts["user"].copy(), facts["item"].copy(), frame)
-        self.blend.learn(parts, facts["rating"].astype(float), frame)
+        self.ensemble.learn(parts, facts["rating"].astype(float), frame)
         return int(parts.user_knn["steps"].sum() + parts.item_knn["steps"].sum())
 
-    def added(self, users: range, items: range) -> None:
+    def added(self, users: Indices, items: Indices) -> None:
         for model in self._models:
             model.added(users, items)
 
-    def before(self, upcoming: Array, backlog: int) -> None:
+    def before(self, run: Array, upcoming: Array, backlog: int) -> None:
         self._earned += len(upcoming) * (_BACKLOG_STEPS if backlog > _BACKLOG else _LIVE_STEPS)
-        if self._earned <= 0:
+        if self._earned <= 0 or not len(upcoming):
             return
         # The first of a run, whose predictions miss the least of what came just before them.
         sample = (
@@ -87,7 +87,7 @@ class Predictors(Model):
         )
         sample, steps = sample[sample["kind"] == RATE], 0
         if len(sample):
-            steps = self.teach_blend(sample) + _STEPS_PER_SAMPLE * len(sample)
+            steps = self.teach_ensemble(sample) + _STEPS_PER_SAMPLE * len(sample)
             self._sample_cost += (steps / len(sample) - self._sample_cost) / 8
         # Paying afterwards keeps the choice of a rating independent of what it costs to predict.
         self._earned = min(self._earned - steps - _STEPS_PER_CALL, 0)
@@ -99,8 +99,8 @@ class Predictors(Model):
     def described(self, users: Indices, items: Indices) -> None:
         self.factors.described(users, items)
 
-    def forget(self, user: int) -> None:
-        self.factors.forget(user)
+    def forget(self, users: Indices, items: Indices) -> None:
+        self.factors.forget(users, items)
 
     def derive(self) -> None:
         for model in self._models:
@@ -109,7 +109,7 @@ class Predictors(Model):
     def polish(self) -> bool:
         share = self.factors.refit_some()
         if share:
-            self.blend.unlearn(share)  # Its weights suited the factors as they were.
+            self.ensemble.unlearn(share)  # Its weights suited the factors as they were.
         return share > 0
 
     def _parts(self, users: Indices, items: Indices, frame: Frame) -> Parts:

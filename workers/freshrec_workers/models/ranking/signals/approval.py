@@ -4,10 +4,10 @@ from typing import ClassVar
 
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.kernel import bare_kernel
-from freshrec_workers.models.ranking.candidates import Candidates, offer_leaders
-from freshrec_workers.models.ranking.grading import Grading, grading_of
+from freshrec_workers.data.strength import Grading, grading_of
+from freshrec_workers.models.ranking.candidates import Candidates, offer_top
 from freshrec_workers.models.ranking.signals.signal import Signal
-from freshrec_workers.models.ranking.standing import ENTRIES, LIKES, RATINGS, TOTAL
+from freshrec_workers.models.ranking.totals import ENTRIES, LIKES, RATINGS, TOTAL
 
 SHRINKAGE = 4  # Average entries that every item is taken to have as well.
 
@@ -18,13 +18,11 @@ class Approval(Signal):
     quotas = (20,)
 
     def propose(self, candidates: Candidates) -> None:
-        offer_leaders(candidates, *self.audience.standing.leaders.best(), self.quotas[0])
+        offer_top(candidates, *self.stats.totals.top_items.best(), self.quotas[0])
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
-        standing, scale = self.audience.standing, self.data.scale
-        _score(
-            candidates, standing.sums.values, standing.overall, float(scale.mean), grading_of(scale), values
-        )
+        totals, scale = self.stats.totals, self.data.scale
+        _score(candidates, totals.sums.values, totals.overall, float(scale.mean), grading_of(scale), values)
 
 
 @bare_kernel

@@ -12,13 +12,13 @@ import numpy as np
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import NEVER, Array, Indices
 from freshrec_workers.data.kernel import bare_helper, bare_kernel, kernel
-from freshrec_workers.data.lines import first_at
+from freshrec_workers.data.ragged import first_at
 from freshrec_workers.data.rows import Rows
-from freshrec_workers.models.ranking.audience import Audience
+from freshrec_workers.data.strength import Grading, grading_of, strength
 from freshrec_workers.models.ranking.candidates import OWN, Candidates
-from freshrec_workers.models.ranking.grading import Grading, appeal, grading_of
+from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.signals.signal import Signal
-from freshrec_workers.models.ranking.standing import ENTRIES
+from freshrec_workers.models.ranking.totals import ENTRIES
 
 LENGTH, CONTEXT = 32, 12
 SPREAD, MEMORY, SLOWEST = 5.0, 0.0005, 0.02
@@ -28,22 +28,22 @@ RECENCY = np.array(
 SETTLED = 3.0  # The entries with which an item's vector counts half.
 
 
-class Factors(Signal):
+class ItemEmbeddings(Signal):
     name = "factors"
     features: ClassVar = {"factors-recent": 0.2, "factors": 0.6}
 
-    def __init__(self, audience: Audience, settings: EngineSettings) -> None:
-        super().__init__(audience, settings)
+    def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
+        super().__init__(stats, settings)
         self.vectors = self.data.items.column("ranking_factors", np.float32, LENGTH, stored=True)
         self._moments = self.data.keep("ranking_factor_moments", np.zeros((LENGTH + 1, LENGTH), np.float32))
         self._space = np.zeros((2, LENGTH), np.float32)
 
-    def added(self, users: range, items: range) -> None:
-        if items:
-            _seed(self.vectors.values, self.data.item_keys.values, items.start, items.stop)
+    def added(self, users: Indices, items: Indices) -> None:
+        if len(items):
+            _seed(self.vectors.values, self.data.item_keys.values, items)
 
     def learn(self, changes: Array) -> None:
-        trust, grading = self.audience.trust.values, grading_of(self.data.scale)
+        trust, grading = self.stats.trust.values, grading_of(self.data.scale)
         _learn(self.vectors.values, self._moments, self.data.rows, trust, grading, changes, self._space)
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
@@ -51,16 +51,16 @@ class Factors(Signal):
             candidates,
             self.vectors.values,
             self._moments,
-            self.audience.standing.sums.values,
+            self.stats.totals.sums.values,
             values,
             self._space,
         )
 
 
 @kernel
-def _seed(vectors: Array, keys: Array, start: int, stop: int) -> None:
+def _seed(vectors: Array, keys: Array, items: Indices) -> None:
     """Each item starts at a corner of the cube, chosen by its id."""
-    for item in range(start, stop):
+    for item in items:
         for f in range(LENGTH):
             vectors[item, f] = (2 * (np.int64(keys[item]) >> f & 1) - 1) / np.sqrt(LENGTH)
 
@@ -96,13 +96,13 @@ def _learn(
     context, step, mean = space[0], space[1], moments[LENGTH]
     for change in changes:
         row, item = users[change["user"]], np.uint32(change["item"])
-        rate = trust[change["user"]] * appeal(change["new"], grading)
+        rate = trust[change["user"]] * strength(change["new"], grading)
         if change["ts"] == NEVER or not rate or row["size"] < 2:
             continue
         stop = first_at(row, entries, change["ts"] + 1)
         mass = 0.0
         for entry in entries[max(stop - CONTEXT - 1, row["start"]) : stop]:
-            weight = (entry["other"] != item) * appeal(entry["rating"], grading)
+            weight = (entry["other"] != item) * strength(entry["rating"], grading)
             _mix(context, mass > 0, vectors[np.uint32(entry["other"])], weight)
             mass += weight
         if not mass:
@@ -119,19 +119,19 @@ def _learn(
 
 @bare_kernel
 def _score(
-    candidates: Candidates, vectors: Array, moments: Array, standing: Array, values: Array, tastes: Array
+    candidates: Candidates, vectors: Array, moments: Array, totals: Array, values: Array, tastes: Array
 ) -> None:
     """x = (1 + taste . v / 4)^8, about exp(2 taste . v), where taste is a mean of the own items' v - m."""
-    own, appeals = candidates.own, candidates.appeals
+    own, strengths = candidates.own, candidates.strengths
     for n in range(len(candidates.users)):
         for feature in range(len(RECENCY) if candidates.own_sizes[n] else 0):
             mass, taste = 0.0, tastes[feature]
             for back in range(candidates.own_sizes[n]):
-                weight = appeals[n, back] * RECENCY[feature, back]
+                weight = strengths[n, back] * RECENCY[feature, back]
                 _mix(taste, back > 0, vectors[np.uint32(own[n, back])], weight)
                 mass += weight
             _mix(taste, 1 / (4 + 4 * mass), moments[LENGTH], -mass / (4 + 4 * mass))
             for at, item in enumerate(candidates.items[n, : candidates.sizes[n]]):
-                entries = np.float32(standing[np.uint32(item), ENTRIES])
+                entries = np.float32(totals[np.uint32(item), ENTRIES])
                 value = 1 + _dot(taste, vectors[np.uint32(item)]) * entries / (entries + SETTLED)
                 values[feature, n, at] = value**8

@@ -12,9 +12,9 @@ from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.kernel import bare_kernel
 from freshrec_workers.data.prefetch import prefetch, prefetch_entries
 from freshrec_workers.data.rows import Rows, line_entries
-from freshrec_workers.models.ranking.audience import Audience
+from freshrec_workers.data.strength import Grading, grading_of, strength
 from freshrec_workers.models.ranking.candidates import Candidates
-from freshrec_workers.models.ranking.grading import Grading, appeal, grading_of
+from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.signals.voting import NO_ORIGIN, Voting, lay
 from freshrec_workers.models.rating.top import keep_top, number_of
 
@@ -28,15 +28,15 @@ _DAMPING = ((5.0 + np.arange(4096)) ** -0.625).astype(np.float32)
 _DAMPING[:2] = 0  # A row of one item has nothing more to offer.
 
 
-class Neighbours(Voting):
+class NeighbourVotes(Voting):
     name = "neighbours"
     features: ClassVar = {"neighbours": 0.4, "neighbours-lift": 0.3}
     quotas = (70,)
     most_trails = VOTERS
     falloff = np.linspace(0.6, 1, ENTRIES, dtype=np.float32)
 
-    def __init__(self, audience: Audience, settings: EngineSettings) -> None:
-        super().__init__(audience, settings)
+    def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
+        super().__init__(stats, settings)
         self._meetings = self.data.users.column("meeting", _MEETING)
         self._space = np.zeros((POSTINGS + 1, 2), np.int32), np.zeros(POSTINGS, np.int64)
 
@@ -48,7 +48,7 @@ class Neighbours(Voting):
         self._meetings.values["damping"][: len(sizes)] = _DAMPING.take(sizes, mode="clip")
 
     def walk(self, candidates: Candidates, trails: Array, counts: Indices) -> bool:
-        trust, grading = self.audience.trust.values, grading_of(self.data.scale)
+        trust, grading = self.stats.trust.values, grading_of(self.data.scale)
         return _walk(
             candidates, self.data.rows, trust, grading, self._meetings.values, *self._space, trails, counts
         )
@@ -78,7 +78,7 @@ def _walk(
         followed, count, left = min(candidates.own_sizes[n], RECENT), 0, POSTINGS
         for back in range(followed):
             liking, column = (
-                candidates.appeals[n, back],
+                candidates.strengths[n, back],
                 line_entries(items[candidates.own[n, back]], postings),
             )
             newest = column[max(len(column) - min(left // (followed - back), MOST_POSTINGS), 0) :]
@@ -95,7 +95,7 @@ def _walk(
                 met[np.uint32(count), 0], met[np.uint32(count), 1] = other, origin
                 count += meetings[other]["shared"] == 0
                 meetings[other]["shared"] += weight * (
-                    1.0001 - abs(liking - appeal(posting["rating"], grading))
+                    1.0001 - abs(liking - strength(posting["rating"], grading))
                 )
         similar = 0
         for at in range(count):

@@ -9,8 +9,8 @@ from freshrec_workers.data.arrays import NEVER, Array, Indices, indices
 from freshrec_workers.data.descriptions import Tags
 from freshrec_workers.data.kernel import bare_kernel, kernel
 from freshrec_workers.data.rows import Rows
-from freshrec_workers.models.ranking.audience import Audience
 from freshrec_workers.models.ranking.candidates import Candidates
+from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.latest import Latest, has_tag, tags_of
 from freshrec_workers.models.ranking.signals.voting import NO_ORIGIN, Voting, lay
 
@@ -24,8 +24,8 @@ class Newcomers(Voting):
     most_trails = PEERS * TAGS
     falloff = 1 / (1 + np.arange(ENTRIES, dtype=np.float32) / 10)
 
-    def __init__(self, audience: Audience, settings: EngineSettings) -> None:
-        super().__init__(audience, settings)
+    def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
+        super().__init__(stats, settings)
         self._descriptions = self.data.user_descriptions
         self._latest = Latest(self._descriptions, PEERS)
 
@@ -45,7 +45,7 @@ class Newcomers(Voting):
         if not len(self._descriptions.tag_table):
             return False
         tags, latest = self._descriptions.tags, self._latest.members.values
-        return _walk(candidates, self.data.rows, self.audience.trust.values, tags, latest, trails, counts)
+        return _walk(candidates, self.data.rows, self.stats.trust.values, tags, latest, trails, counts)
 
 
 @kernel

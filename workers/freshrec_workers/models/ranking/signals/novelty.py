@@ -11,8 +11,8 @@ from freshrec_workers.data.rows import Rows, line_entries
 from freshrec_workers.data.searches import SEARCH, aim, narrow
 from freshrec_workers.models.ranking.candidates import Candidates
 from freshrec_workers.models.ranking.signals.signal import Signal
-from freshrec_workers.models.ranking.standing import ENTRIES
 from freshrec_workers.models.ranking.timeline import WINDOW, age_of
+from freshrec_workers.models.ranking.totals import ENTRIES
 
 YOUNG = 200  # Ages well under this are all alike.
 HALVINGS = 5  # How many raters a user knew of is estimated in a long line, to spare cache misses.
@@ -23,14 +23,14 @@ class Novelty(Signal):
     features: ClassVar = {"novelty": 0.25, "missed": 0.2}
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
-        milestones = self.audience.timeline.milestones()
+        milestones = self.stats.timeline.milestones()
         searches = np.empty(values.shape[2], SEARCH)
-        _score(candidates, self.data.rows, self.audience.standing.sums.values, milestones, searches, values)
+        _score(candidates, self.data.rows, self.stats.totals.sums.values, milestones, searches, values)
 
 
 @bare_kernel
 def _score(
-    candidates: Candidates, rows: Rows, standing: Array, milestones: Array, searches: Array, values: Array
+    candidates: Candidates, rows: Rows, totals: Array, milestones: Array, searches: Array, values: Array
 ) -> None:
     users, entries, lines, postings = rows.users, rows.entries, rows.items, rows.postings
     for n, user in enumerate(candidates.users):
@@ -44,7 +44,7 @@ def _score(
             prefetch(postings, line["start"] + line["size"] - 1)
         narrow(searches[: len(items)], postings, HALVINGS * has_row)
         for at, item in enumerate(items):
-            line, trusted, search = lines[np.uint32(item)], standing[np.uint32(item), ENTRIES], searches[at]
+            line, trusted, search = lines[np.uint32(item)], totals[np.uint32(item), ENTRIES], searches[at]
             if trusted > 0:
                 first, last = np.uint64(line["start"]), np.uint64(line["start"] + line["size"] - 1)
                 values[0, n, at] = (YOUNG + WINDOW) / (YOUNG + age_of(postings[first]["ts"], milestones))

@@ -5,8 +5,8 @@ from typing import ClassVar
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.kernel import bare_kernel
-from freshrec_workers.models.ranking.audience import Audience
 from freshrec_workers.models.ranking.candidates import Candidates, offer_best
+from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.signals.signal import Signal
 
 
@@ -17,8 +17,8 @@ class Repeats(Signal):
     features: ClassVar = {"repeats": 1.0}
     quotas = (30,)
 
-    def __init__(self, audience: Audience, settings: EngineSettings) -> None:
-        super().__init__(audience, settings)
+    def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
+        super().__init__(stats, settings)
         self._allowed = not settings.exclude_seen
 
     def propose(self, candidates: Candidates) -> None:
@@ -43,4 +43,4 @@ def _score(candidates: Candidates, values: Array, origins: Indices) -> None:
         for at, item in enumerate(candidates.items[n, : candidates.sizes[n]]):
             for back in range(len(own)):
                 if own[back] == item:
-                    values[0, n, at], origins[n, at] = 0.001 + 3 * candidates.appeals[n, back] ** 4, item
+                    values[0, n, at], origins[n, at] = 0.001 + 3 * candidates.strengths[n, back] ** 4, item

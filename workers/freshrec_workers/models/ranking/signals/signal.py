@@ -5,8 +5,8 @@ from typing import ClassVar
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.models.model import Model
-from freshrec_workers.models.ranking.audience import Audience
 from freshrec_workers.models.ranking.candidates import Candidates
+from freshrec_workers.models.ranking.item_stats import ItemStats
 
 
 class Signal(Model):
@@ -16,8 +16,11 @@ class Signal(Model):
     features: ClassVar[dict[str, float]]  # Each with the weight that it has before anything is learned.
     quotas: ClassVar[tuple[int, ...]] = ()  # It proposes up to max(quota, candidates.wanted) items for each.
 
-    def __init__(self, audience: Audience, settings: EngineSettings) -> None:
-        self.audience, self.data = audience, audience.data
+    def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
+        self.stats, self.data = stats, stats.data
+
+    def prepare(self, candidates: Candidates) -> None:
+        """Do the work that `propose` and `score` share. It is called even where nothing is proposed."""
 
     def propose(self, candidates: Candidates) -> None:
         """Offer items, with `offer`."""

@@ -8,8 +8,8 @@ from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import Array, Indices, indices
 from freshrec_workers.data.descriptions import Tags
 from freshrec_workers.data.kernel import bare_kernel
-from freshrec_workers.models.ranking.audience import Audience
 from freshrec_workers.models.ranking.candidates import Candidates, offer
+from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.latest import Latest, has_tag, tags_of
 from freshrec_workers.models.ranking.signals.signal import Signal
 
@@ -25,8 +25,8 @@ class ItemTags(Signal):
     features: ClassVar = {"tags": 0.8}
     quotas = (16,)
 
-    def __init__(self, audience: Audience, settings: EngineSettings) -> None:
-        super().__init__(audience, settings)
+    def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
+        super().__init__(stats, settings)
         self._descriptions = self.data.item_descriptions
         self._latest = Latest(self._descriptions, NEWEST)
         self._tastes = self._descriptions.tag_table.column("taste", _TASTE)
@@ -59,7 +59,12 @@ def _propose(candidates: Candidates, tags: Tags, latest: Indices, quota: int) ->
             for back in range(min(candidates.own_sizes[n], SEEDS) if left else 0):
                 for tag in tags_of(spans, pool, candidates.own[n, back]):
                     item = latest[tag, place]
-                    if left and candidates.appeals[n, back] and item >= 0 and has_tag(spans, pool, item, tag):
+                    if (
+                        left
+                        and candidates.strengths[n, back]
+                        and item >= 0
+                        and has_tag(spans, pool, item, tag)
+                    ):
                         left -= offer(items, sizes, barred, n, item)
 
 
@@ -80,7 +85,7 @@ def _score(
                 taste["offered"] = taste["offered"] * (taste["list"] == first + n) + 1
                 taste["liked"], taste["list"] = 0, first + n
         for back in range(len(own) - 1, -1, -1):
-            weight = candidates.appeals[n, back] ** 2 / (1 + back / HALVED_AT)
+            weight = candidates.strengths[n, back] ** 2 / (1 + back / HALVED_AT)
             for tag in tags_of(spans, pool, own[back]) if weight else pool[:0]:
                 tastes[tag]["liked"] += weight
                 tastes[tag]["origin"] = own[back]

@@ -10,9 +10,9 @@ from freshrec_workers.data.kernel import bare_kernel
 from freshrec_workers.data.prefetch import prefetch
 from freshrec_workers.data.rows import Rows, line_entries
 from freshrec_workers.data.searches import SEARCH, TO_THE_END, aim, narrow
-from freshrec_workers.models.ranking.audience import Audience
+from freshrec_workers.data.strength import Grading, grading_of, strength
 from freshrec_workers.models.ranking.candidates import Candidates
-from freshrec_workers.models.ranking.grading import Grading, appeal, grading_of
+from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.signals.voting import Voting, lay
 
 _MOST_TIES = 48  # Among more entries of one time than this, the order says too little to be looked for.
@@ -31,7 +31,7 @@ def falloff_of(reach: Reach, halved_at: float) -> Array:
     return (distances != 0) / (1 + np.abs(distances) / halved_at)
 
 
-class Together(Voting):
+class CoOccurrence(Voting):
     name = "together"
     features: ClassVar = {"together": 0.15, "together-lift": 0.3}
     quotas = (50,)
@@ -39,16 +39,16 @@ class Together(Voting):
     most_trails = reach.own * reach.postings
     falloff = falloff_of(reach, 8)
 
-    def __init__(self, audience: Audience, settings: EngineSettings) -> None:
-        super().__init__(audience, settings)
+    def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
+        super().__init__(stats, settings)
         self._searches = np.zeros(self.most_trails, SEARCH)
 
     def walk(self, candidates: Candidates, trails: Array, counts: Indices) -> bool:
-        trust, grading = self.audience.trust.values, grading_of(self.data.scale)
+        trust, grading = self.stats.trust.values, grading_of(self.data.scale)
         return _walk(candidates, self.data.rows, trust, grading, self.reach, self._searches, trails, counts)
 
 
-class Alongside(Together):
+class ItemCoOccurrence(CoOccurrence):
     """A deeper look around one item, for its page."""
 
     name = "alongside"
@@ -81,11 +81,11 @@ def _walk(
         for back, item in enumerate(followed):
             newest = line_entries(items[item], postings)[-reach.postings :]
             recency = 1 / (1 + back / reach.memory)
-            pull = recency * candidates.appeals[n, back] / (len(newest) + 2) ** 0.6
+            pull = recency * candidates.strengths[n, back] / (len(newest) + 2) ** 0.6
             mass += recency
             for posting in newest:
                 other, row = posting["other"], users[posting["other"]]
-                weight = pull * trust[other] * (0.3 + 0.7 * appeal(posting["rating"], grading))
+                weight = pull * trust[other] * (0.3 + 0.7 * strength(posting["rating"], grading))
                 if weight and other != user and row["size"] > 1:
                     weight /= np.sqrt(np.sqrt(5.0 + row["size"]))
                     lay(trails[n, count], row["start"], row["start"] + row["size"], weight, 0, back)

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.kernel import bare_kernel
-from freshrec_workers.models.ranking.candidates import Candidates, offer_leaders
+from freshrec_workers.models.ranking.candidates import Candidates, offer_top
 from freshrec_workers.models.ranking.signals.signal import Signal
 
 FLOOR = 0.25
@@ -25,10 +25,10 @@ class Trending(Signal):
     quotas = (40, 40, 40)
 
     def propose(self, candidates: Candidates) -> None:
-        offer_leaders(candidates, *self.audience.timeline.leaders.best(), self.quotas[0])
+        offer_top(candidates, *self.stats.timeline.top_items.best(), self.quotas[0])
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
-        timeline = self.audience.timeline
+        timeline = self.stats.timeline
         _score(candidates, timeline.sums.values, timeline.decay(), values)
 
 

@@ -8,11 +8,11 @@ from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.kernel import bare_kernel, inline_kernel
 from freshrec_workers.data.prefetch import prefetch_entries
-from freshrec_workers.models.ranking.audience import Audience
+from freshrec_workers.data.strength import Grading, grading_of
 from freshrec_workers.models.ranking.candidates import BATCH, Candidates, is_barred, offer
-from freshrec_workers.models.ranking.grading import Grading, grading_of
+from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.signals.signal import Signal
-from freshrec_workers.models.ranking.standing import ENTRIES
+from freshrec_workers.models.ranking.totals import ENTRIES
 from freshrec_workers.models.rating.top import keep_top, number_of
 
 # `entries[start:stop]` vote, the first with `weight * falloff[offset]` and so on. `origin` is the place in
@@ -28,7 +28,7 @@ _UNITS = 1 << 23
 _TRAILS_AHEAD = 3
 
 
-class Ballot(NamedTuple):
+class VoteBuffer(NamedTuple):
     """For each list of a batch: its trails, then the items that they voted for."""
 
     trails: Array
@@ -44,12 +44,12 @@ class Voting(Signal):
     most_trails: ClassVar[int]
     falloff: ClassVar[Array]  # At most 1, and as long as the longest trail.
 
-    def __init__(self, audience: Audience, settings: EngineSettings) -> None:
-        super().__init__(audience, settings)
+    def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
+        super().__init__(stats, settings)
         self._cells = self.data.items.columns.get("vote cell") or self.data.items.column("vote cell", _CELL)
         most = self.most_trails * len(self.falloff) + 1
         counts = np.zeros((2, BATCH), np.int32)
-        self._ballot = Ballot(
+        self._ballot = VoteBuffer(
             np.zeros((BATCH, self.most_trails), TRAIL),
             counts[0],
             np.zeros((BATCH, most), VOTE),
@@ -62,18 +62,20 @@ class Voting(Signal):
         """Lay each list's trails, and say whether there are any."""
         raise NotImplementedError
 
-    def propose(self, candidates: Candidates) -> None:
+    def prepare(self, candidates: Candidates) -> None:
         self._voted = self.walk(candidates, self._ballot.trails, self._ballot.trail_counts)
         if self._voted:
             entries, grading = self.data.rows.entries, grading_of(self.data.scale)
-            _tally(
-                candidates, self._ballot, entries, self.falloff, grading, self._cells.values, self.quotas[0]
-            )
+            _tally(len(candidates.users), self._ballot, entries, self.falloff, grading, self._cells.values)
+
+    def propose(self, candidates: Candidates) -> None:
+        if self._voted:
+            _propose(candidates, self._ballot, self.quotas[0])
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
         if self._voted:
-            standing, found = self.audience.standing.sums.values, np.empty(values.shape[2] + 1, np.int32)
-            _score(candidates, self._ballot, standing, self._cells.values, found, values, origins)
+            totals, found = self.stats.totals.sums.values, np.empty(values.shape[2] + 1, np.int32)
+            _score(candidates, self._ballot, totals, self._cells.values, found, values, origins)
         self._voted = False
 
 
@@ -87,7 +89,7 @@ def lay(trail: np.void, start: int, stop: int, weight: float, offset: int, origi
 def _count(
     trails: Array, entries: Array, falloff: Array, grading: Grading, cells: Array, votes: Array
 ) -> int:
-    """Fill `votes` from the trails, and count the items. An entry gives 0.1 + 0.9 * appeal of its vote."""
+    """Fill `votes` from the trails, and count the items. An entry gives 0.1 + 0.9 * strength of its vote."""
     mass, count = 1e-30, 0
     for trail in trails:
         mass += trail["weight"]
@@ -115,19 +117,19 @@ def _count(
 
 @bare_kernel
 def _tally(
-    candidates: Candidates,
-    ballot: Ballot,
-    entries: Array,
-    falloff: Array,
-    grading: Grading,
-    cells: Array,
-    quota: int,
+    lists: int, ballot: VoteBuffer, entries: Array, falloff: Array, grading: Grading, cells: Array
 ) -> None:
-    """Count each list's votes, and offer the items with most."""
+    for n in range(lists):
+        trails = ballot.trails[n, : ballot.trail_counts[n]]
+        ballot.vote_counts[n] = _count(trails, entries, falloff, grading, cells, ballot.votes[n])
+
+
+@bare_kernel
+def _propose(candidates: Candidates, ballot: VoteBuffer, quota: int) -> None:
+    """Offer the items with most votes."""
     items, sizes, barred = candidates.items, candidates.sizes, candidates.barred
     for n in range(len(candidates.users)):
-        votes, trails = ballot.votes[n], ballot.trails[n, : ballot.trail_counts[n]]
-        count = ballot.vote_counts[n] = _count(trails, entries, falloff, grading, cells, votes)
+        votes, count = ballot.votes[n], ballot.vote_counts[n]
         keys, free = ballot.keys, 0
         for at in range(count):
             # The bits of positive floats are in the same order as their values.
@@ -140,8 +142,8 @@ def _tally(
 @bare_kernel
 def _score(
     candidates: Candidates,
-    ballot: Ballot,
-    standing: Array,
+    ballot: VoteBuffer,
+    totals: Array,
     cells: Array,
     found: Indices,
     values: Array,
@@ -163,5 +165,5 @@ def _score(
             if found[at + 1] >= 0:
                 vote = votes[found[at + 1]]
                 values[0, n, at] = 1 + 10 * vote["votes"] / most
-                values[1, n, at] = 1 + 30 * vote["votes"] / np.sqrt(1 + standing[item, ENTRIES])
+                values[1, n, at] = 1 + 30 * vote["votes"] / np.sqrt(1 + totals[item, ENTRIES])
                 origins[n, at] = own[n, vote["origin"]] if vote["origin"] != NO_ORIGIN else -1

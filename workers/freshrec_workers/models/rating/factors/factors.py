@@ -18,7 +18,7 @@ _NOISE_LENGTH = 0.05  # Of a new item's factors.
 _POLISH_STEPS = 16_000  # About a millisecond.
 
 
-class Factors(Model):
+class BiasedMF(Model):
     def __init__(self, data: Data, settings: EngineSettings) -> None:
         self._data, self._settings = data, settings
         length = settings.factors + 1
@@ -42,13 +42,13 @@ class Factors(Model):
             values[unknown] = baselines(self._data.rows, users[unknown], items[unknown], damping, frame)
         return values
 
-    def added(self, users: range, items: range) -> None:
+    def added(self, users: Indices, items: Indices) -> None:
         if self._implied.values is not self.learned.implied or (
             self._implied_counts.values is not self.learned.implied_counts
         ):
             self._renew()
-        if items:
-            _seed(self._data.item_keys.values, self.learned.items.offsets, items.start, items.stop)
+        if len(items):
+            _seed(self._data.item_keys.values, self.learned.items.offsets, items)
 
     def learn(self, changes: Array) -> None:
         settings, scale = self._settings, self._data.scale
@@ -61,8 +61,9 @@ class Factors(Model):
         self._items.retag(items)
         self._renew()
 
-    def forget(self, user: int) -> None:
-        self._users.withdraw(user)
+    def forget(self, users: Indices, items: Indices) -> None:
+        self._users.withdraw(users)
+        self._items.withdraw(items)
 
     def derive(self) -> None:
         data = self._data
@@ -107,9 +108,9 @@ class Factors(Model):
 
 
 @bare_kernel
-def _seed(keys: Array, offsets: Array, start: int, stop: int) -> None:
+def _seed(keys: Array, offsets: Array, items: Indices) -> None:
     size = _NOISE_LENGTH / np.sqrt(offsets.shape[1] - 1)
-    for item in range(start, stop):
+    for item in items:
         for f in range(1, offsets.shape[1]):
             offsets[item, f] = size * normal(keys[item], -f)
 

@@ -51,8 +51,8 @@ class SideColumns:
             self._lent = self._table.column("factors_lent", np.float32, self._length + 1)
         _retag(self.side, rows, *self._descriptions.tags)
 
-    def withdraw(self, row: int) -> None:
-        if len(self._tags.values):
+    def withdraw(self, rows: Indices) -> None:
+        for row in rows.tolist() if len(self._tags.values) else ():
             lend(self.side, row, False)
 
 

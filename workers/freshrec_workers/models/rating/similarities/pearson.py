@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freshrec_workers.data.rows import is_like
+from freshrec_workers.data.entries import is_like
 
 
 class Pearson(NamedTuple):

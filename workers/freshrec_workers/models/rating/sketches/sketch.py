@@ -44,8 +44,8 @@ class Sketch(Model, ABC):
     def view(self) -> View:
         return View(self._tables, *self.summaries())
 
-    def added(self, users: range, items: range) -> None:
-        while self._tables.shape[1] < min(users.stop / _USERS_PER_BUCKET, _MOST_BUCKETS):
+    def added(self, users: Indices, items: Indices) -> None:
+        while self._tables.shape[1] < min(len(self._data.users) / _USERS_PER_BUCKET, _MOST_BUCKETS):
             # A bucket is a code's low bits, so a second copy leaves everyone where they will be sought.
             self._tables = np.concatenate([self._tables] * 2, axis=1)
 

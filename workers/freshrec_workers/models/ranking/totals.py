@@ -4,35 +4,36 @@ import numpy as np
 
 from freshrec_workers.data.arrays import NEVER, Array
 from freshrec_workers.data.data import Data
+from freshrec_workers.data.entries import is_like
 from freshrec_workers.data.kernel import bare_helper, bare_kernel
-from freshrec_workers.data.rows import is_like, line_entries
+from freshrec_workers.data.rows import line_entries
 from freshrec_workers.data.table import Column
-from freshrec_workers.models.ranking.leaders import Leaders
+from freshrec_workers.models.ranking.top_items import TopItems
 
 ENTRIES, LIKES, RATINGS, TOTAL = range(4)
 
 
-class Standing:
+class ItemTotals:
     def __init__(self, data: Data, trust: Column, depth: int) -> None:
         self._data, self._trust = data, trust
-        self.sums = data.items.column("standing", np.float64, 4)
+        self.sums = data.items.column("totals", np.float64, 4)
         self.overall = np.zeros((1, 4))
-        self.leaders = Leaders(data, self.sums, (LIKES,), depth)
+        self.top_items = TopItems(data, self.sums, (LIKES,), depth)
 
     def learn(self, changes: Array) -> None:
         _learn(self.sums.values, self.overall, self._trust.values, changes, float(self._data.scale.like_from))
-        self.leaders.note(changes["item"])
+        self.top_items.note(changes["item"])
 
     def reweigh(self, user: int, change: float) -> None:
         """This user's trust has changed by so much."""
         self._add_rows(user, np.array([change], np.float32))
         rows = self._data.rows
-        self.leaders.note(line_entries(rows.users[user], rows.entries)["other"].copy())
+        self.top_items.note(line_entries(rows.users[user], rows.entries)["other"].copy())
 
     def derive(self) -> None:
         self.sums.values[: len(self._data.items)] = self.overall[:] = 0
         self._add_rows(0, self._trust.values[: len(self._data.users)])
-        self.leaders.reset()
+        self.top_items.reset()
 
     def _add_rows(self, first: int, weights: Array) -> None:
         users, entries = self._data.rows[:2]

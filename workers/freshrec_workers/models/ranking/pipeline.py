@@ -7,14 +7,14 @@ import numpy as np
 
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.data import Data
+from freshrec_workers.data.strength import grading_of
 from freshrec_workers.data.table import Column
 from freshrec_workers.models.ranking.candidates import BATCH, OWN, Candidates, begin, end, fill, offer_best
-from freshrec_workers.models.ranking.grading import grading_of
 from freshrec_workers.models.ranking.signals.signal import Signal
 
 
-class Sheet(NamedTuple):
-    """Good until the panel is used again."""
+class FeatureMatrix(NamedTuple):
+    """Good until the pipeline is used again."""
 
     candidates: Candidates
     features: Array  # Logarithms, by feature, list and candidate.
@@ -25,8 +25,8 @@ class Sheet(NamedTuple):
         return self.candidates.items[n, : self.candidates.sizes[n]].copy()
 
 
-class Panel:
-    """Makes sheets for up to BATCH lists of `wanted` items."""
+class CandidatePipeline:
+    """Makes feature matrices for up to BATCH lists of `wanted` items."""
 
     def __init__(self, data: Data, barred: Column, signals: Sequence[Signal], wanted: int) -> None:
         self._data, self._barred, self.signals, self.wanted = data, barred, signals, wanted
@@ -37,49 +37,56 @@ class Panel:
         self._parts = [
             slice(stop - count, stop) for stop, count in zip(np.cumsum(counts).tolist(), counts, strict=True)
         ]
-        self._own, self._appeals = np.zeros((BATCH, OWN), np.int32), np.zeros((BATCH, OWN), np.float32)
+        self._own, self._strengths = np.zeros((BATCH, OWN), np.int32), np.zeros((BATCH, OWN), np.float32)
         self._own_sizes, self._sizes = np.zeros((2, BATCH), np.int32)
         self._items = np.zeros((BATCH, self.width), np.int32)
         self._values = np.empty(len(self._owners) * self._items.size, np.float32)
         self._origins = np.empty(len(signals) * self._items.size, np.int32)
 
-    def for_users(self, users: Indices, exclude_seen: bool) -> Sheet:
+    def for_users(self, users: Indices, exclude_seen: bool) -> FeatureMatrix:
         candidates = self._begin(users, exclude_seen)
         self._propose(candidates)
         return self._score(candidates)
 
-    def for_items(self, items: Indices) -> Sheet:
+    def for_items(self, items: Indices) -> FeatureMatrix:
         """As for users who have each liked one item and nothing else."""
         candidates, lists = self._begin(np.full_like(items, -1), True), slice(len(items))
-        self._own[lists, 0], self._appeals[lists, 0], self._own_sizes[lists] = items, 1, 1
+        self._own[lists, 0], self._strengths[lists, 0], self._own_sizes[lists] = items, 1, 1
         before = candidates.barred[items]
         for n, item in enumerate(items):
             candidates.barred[item] |= 1 << n
         self._propose(candidates)
-        sheet = self._score(candidates)
+        matrix = self._score(candidates)
         candidates.barred[items] = before
-        return sheet
+        return matrix
 
-    def among(self, user: int, items: Indices, exclude_seen: bool, propose: bool) -> Sheet:
+    def among(self, user: int, items: Indices, exclude_seen: bool, propose: bool) -> FeatureMatrix:
         """For one list with given candidates, and those of the signals if they may `propose`."""
         candidates = self._begin(np.array([user], np.int32), exclude_seen)
         if propose:
             self._propose(candidates)
+        else:
+            self._prepare(candidates)
         offer_best(candidates, 0, items, len(items))
         return self._score(candidates)
 
     def _begin(self, users: Indices, exclude_seen: bool) -> Candidates:
-        own = self._own, self._appeals, self._own_sizes
+        own = self._own, self._strengths, self._own_sizes
         candidates = Candidates(users, *own, self._items, self._sizes, self._barred.values, self.wanted)
         begin(candidates, self._data.rows, grading_of(self._data.scale), exclude_seen)
         return candidates
 
+    def _prepare(self, candidates: Candidates) -> None:
+        for signal in self.signals:
+            signal.prepare(candidates)
+
     def _propose(self, candidates: Candidates) -> None:
+        self._prepare(candidates)
         for signal in self.signals:
             signal.propose(candidates)
         fill(candidates, len(self._data.items))
 
-    def _score(self, candidates: Candidates) -> Sheet:
+    def _score(self, candidates: Candidates) -> FeatureMatrix:
         lists = len(candidates.users)
         width = end(candidates, self._data.rows, self._data.item_descriptions.hidden.values)
         values = self._values[: len(self._owners) * lists * width].reshape(len(self._owners), lists, width)
@@ -88,4 +95,4 @@ class Panel:
         origins.fill(-1)
         for signal, part, its_origins in zip(self.signals, self._parts, origins, strict=True):
             signal.score(candidates, values[part], its_origins)
-        return Sheet(candidates, np.log(values, out=values), origins, self._owners)
+        return FeatureMatrix(candidates, np.log(values, out=values), origins, self._owners)

@@ -6,7 +6,7 @@ from freshrec_workers.data.arrays import Indices, indices
 from freshrec_workers.data.data import Data
 
 
-class Shelves:
+class TagIndex:
     """Sorted when first asked for after a description has changed."""
 
     def __init__(self, data: Data) -> None:

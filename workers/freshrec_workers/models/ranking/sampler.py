@@ -4,12 +4,12 @@ import numpy as np
 
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.descriptions import Tags
+from freshrec_workers.data.entries import is_like
 from freshrec_workers.data.kernel import kernel
-from freshrec_workers.data.rows import is_like
-from freshrec_workers.models.ranking.audience import Audience
-from freshrec_workers.models.ranking.blend import Blend, gates_of
 from freshrec_workers.models.ranking.candidates import BATCH, Candidates
-from freshrec_workers.models.ranking.panel import Panel
+from freshrec_workers.models.ranking.item_stats import ItemStats
+from freshrec_workers.models.ranking.linear import LinearRanker, gates_of
+from freshrec_workers.models.ranking.pipeline import CandidatePipeline
 from freshrec_workers.models.ranking.timeline import age_of
 
 # An event earns RATE * HORIZON / (HORIZON + backlog) of a lesson: a backlog costs its logarithm.
@@ -17,31 +17,37 @@ RATE, HORIZON = 0.05, 5000
 UNTAUGHT, HURRY = 500, 4  # Until it has so many samples, a blend near the present earns this much faster.
 MOST_CREDIT = 50
 SPAN = 100  # A lesson is what one user likes within a stretch of so many coming entries.
+_SHORTEST_RUN, _LONGEST_RUN = 100, 4096
 FRESH = 500  # Features say little of an event that is further than this from the newest one known.
 
 
-class Lessons:
-    def __init__(self, audience: Audience, panel: Panel, blend: Blend) -> None:
-        self._audience, self._panel, self._blend = audience, panel, blend
+class TrainingSampler:
+    def __init__(self, stats: ItemStats, pipeline: CandidatePipeline, blend: LinearRanker) -> None:
+        self._stats, self._pipeline, self._linear = stats, pipeline, blend
         self._credit = 0.0
 
-    def teach(self, upcoming: Array, backlog: int) -> None:
-        hurry = HURRY if backlog < HORIZON and self._blend.samples[0] < UNTAUGHT else 1
+    def run_length(self, remaining: int) -> int:
+        """How many of the `remaining` events the engine may merge before it calls `teach` again. Far from the
+        present, long runs spread the cost of calling each model."""
+        return min(max(remaining // 100, _SHORTEST_RUN), _LONGEST_RUN)
+
+    def teach(self, run: Array, upcoming: Array, backlog: int) -> None:
+        hurry = HURRY if backlog < HORIZON and self._linear.samples[0] < UNTAUGHT else 1
         earned = hurry * len(upcoming) * RATE * HORIZON / (HORIZON + backlog)
         self._credit = min(self._credit + earned, MOST_CREDIT)
-        if self._credit < 1:
+        if self._credit < 1 or not len(upcoming):
             return
-        data, milestones = self._audience.data, self._audience.timeline.milestones()
-        facts, trust, like_from = upcoming[:FRESH], self._audience.trust.values, float(data.scale.like_from)
+        data, milestones = self._stats.data, self._stats.timeline.milestones()
+        facts, trust, like_from = upcoming[:FRESH], self._stats.trust.values, float(data.scale.like_from)
         pupils, firsts = _pupils(facts, trust, milestones, like_from, int(self._credit))
         self._credit -= len(pupils)
         for start in range(0, len(pupils), BATCH):
             batch = slice(start, start + BATCH)
-            sheet = self._panel.for_users(pupils[batch], exclude_seen=True)
+            matrix = self._pipeline.for_users(pupils[batch], exclude_seen=True)
             known = data.rows.items, data.item_descriptions.tags
-            liked, counts = _mark(sheet.candidates, facts, firsts[batch], like_from, *known)
-            self._blend.learn(
-                sheet, gates_of(pupils[batch], *data.rows[:2], milestones), liked, counts, facts["ts"].max()
+            liked, counts = _mark(matrix.candidates, facts, firsts[batch], like_from, *known)
+            self._linear.learn(
+                matrix, gates_of(pupils[batch], *data.rows[:2], milestones), liked, counts, facts["ts"].max()
             )
 
 

@@ -4,7 +4,7 @@ score(user, item) = sum over features f of w_f(user) * log x_f(user, item)
 w_f(user) = sum over gates g of gate_g(user) * W[g, f]
 
 W maximises the softmax likelihood of the liked items among the best few candidates, by Newton steps on a
-curvature that is summed over samples and slowly forgotten.
+hessian that is summed over samples and slowly forgotten.
 """
 
 import zlib
@@ -17,28 +17,28 @@ from freshrec_workers.data.data import Data
 from freshrec_workers.data.kernel import kernel, vector_kernel
 from freshrec_workers.data.rows import line_entries
 from freshrec_workers.models.ranking.choice import best_of, scores_of
-from freshrec_workers.models.ranking.panel import Sheet
+from freshrec_workers.models.ranking.pipeline import FeatureMatrix
 from freshrec_workers.models.ranking.timeline import age_of
 
 GATES = ("always", "stranger", "history", "session", "absence")
-STIFFNESS = (8.0, 20.0, 20.0, 20.0, 20.0)  # The curvature that each gate's weights start with.
+PRIOR_PRECISION = (8.0, 20.0, 20.0, 20.0, 20.0)  # The hessian that each gate's weights start with.
 HEAD = 64  # Lists are short, so only the order among this many of the best is learned.
-MEMORY = 0.9993  # What a sample leaves of the curvature.
+MEMORY = 0.9993  # What a sample leaves of the hessian.
 SAMPLES_PER_STEP, LONGEST_STEP = 16, 0.5
 UNDOABLE = 64  # Steps, for when those who taught them turn out to be fakes.
 _IDEAL = np.cumsum(1 / np.log2(np.arange(10) + 2))  # The best DCG@10 with 1, 2, … hits.
 
 
-class Blend:
+class LinearRanker:
     def __init__(self, data: Data, priors: dict[str, float]) -> None:
         self.features = list(priors)
         # Named after the features, so that weights which were stored for other ones are not loaded.
         name = f"ranking_{zlib.crc32(' '.join([*GATES, *priors]).encode()):08x}"
         self.weights = data.keep(f"{name}_weights", np.zeros((len(GATES), len(priors))))
         self.weights[0] = list(priors.values())
-        self._curvature = data.keep(f"{name}_curvature", np.zeros((self.weights.size,) * 2, np.float32))
+        self._hessian = data.keep(f"{name}_hessian", np.zeros((self.weights.size,) * 2, np.float32))
         self.samples = data.keep(f"{name}_samples", np.zeros(1, np.int64))
-        self._stiffness = np.repeat(STIFFNESS, len(priors))
+        self._precision = np.repeat(PRIOR_PRECISION, len(priors))
         self._gradient = np.zeros(self.weights.size)
         self._pending = 0
         self._earlier: deque[tuple[int, Array]] = deque(maxlen=UNDOABLE)
@@ -49,21 +49,21 @@ class Blend:
             self.weights[:] = self._earlier.pop()[1]
         self._gradient[:], self._pending = 0, 0
 
-    def learn(self, sheet: Sheet, gates: Array, liked: Array, like_counts: Array, ts: int) -> None:
+    def learn(self, matrix: FeatureMatrix, gates: Array, liked: Array, like_counts: Array, ts: int) -> None:
         """`liked[n, at]` is 1 for a candidate that list n's user likes, and -1 for one to leave out."""
-        weights, sizes = weights_for(gates, self.weights), sheet.candidates.sizes
+        weights, sizes = weights_for(gates, self.weights), matrix.candidates.sizes
         taken = _accumulate(
-            sheet.features, sizes, weights, gates, liked, like_counts, self._gradient, self._curvature
+            matrix.features, sizes, weights, gates, liked, like_counts, self._gradient, self._hessian
         )
         self._pending += taken
         self.samples += taken
         if self._pending >= SAMPLES_PER_STEP:
             self._earlier.append((ts, self.weights.copy()))
-            step = _solve(self._curvature, self._stiffness, self._gradient)
+            step = _solve(self._hessian, self._precision, self._gradient)
             self.weights += step.reshape(self.weights.shape) * (
                 LONGEST_STEP / max(abs(step).max(), LONGEST_STEP)
             )
-            self._curvature *= MEMORY**self._pending
+            self._hessian *= MEMORY**self._pending
             self._gradient[:], self._pending = 0, 0
 
 
@@ -103,9 +103,9 @@ def _accumulate(
     liked: Array,
     like_counts: Array,
     gradient: Array,
-    curvature: Array,
+    hessian: Array,
 ) -> int:
-    """Add each list's gradient and curvature (its lower triangle), and return how many had a hit."""
+    """Add each list's gradient and hessian (its lower triangle), and return how many had a hit."""
     count, taken = len(features), 0
     spread, products = np.empty((count, HEAD), np.float32), np.empty((count, count), np.float32)
     chances = np.empty(HEAD)
@@ -140,27 +140,27 @@ def _accumulate(
             for h in range(g + 1):
                 both = np.float32(worth * gates[n, g] * gates[n, h])
                 for f in range(count if both else 0):
-                    block = curvature[g * count + f, h * count : (h + 1) * count]
+                    block = hessian[g * count + f, h * count : (h + 1) * count]
                     for other in range(count):
                         block[other] += both * products[f, other]
     return taken
 
 
 @vector_kernel
-def _solve(curvature: Array, stiffness: Array, gradient: Array) -> Array:
-    """(curvature + diag(stiffness))^-1 gradient, by Cholesky. LAPACK would wake a pool of threads."""
+def _solve(hessian: Array, precision: Array, gradient: Array) -> Array:
+    """(hessian + diag(precision))^-1 gradient, by Cholesky. LAPACK would wake a pool of threads."""
     size = len(gradient)
     lower, step = np.zeros((size, size)), gradient.copy()
     for row in range(size):
         for column in range(row + 1):
-            rest = np.float64(curvature[row, column])
+            rest = np.float64(hessian[row, column])
             for at in range(column):
                 rest -= lower[row, at] * lower[column, at]
             if column < row:
                 lower[row, column] = rest / lower[column, column]
                 step[row] -= lower[row, column] * step[column]
             else:
-                lower[row, row] = np.sqrt(max(rest, -stiffness[row] / 2) + stiffness[row])
+                lower[row, row] = np.sqrt(max(rest, -precision[row] / 2) + precision[row])
         step[row] /= lower[row, row]
     for row in range(size - 1, -1, -1):
         step[row] /= lower[row, row]

@@ -9,7 +9,7 @@ from freshrec_workers.data.prefetch import prefetch
 from freshrec_workers.data.table import Column
 
 
-class Leaders:
+class TopItems:
     """For each of some `fields` of a column, the shown items that lead it.
 
     A pool holds twice the `depth` that is asked for, and no item outside it is above its floor. So only

@@ -1,4 +1,4 @@
-"""Many short lists in one pool, each in order of time: the storage behind rows and postings."""
+"""A ragged array: many short lists, called lines, in one pool. It is the storage behind rows and postings."""
 
 from typing import Any
 
@@ -10,10 +10,14 @@ from numba.extending import intrinsic
 from freshrec_workers.data.arrays import Array
 from freshrec_workers.data.kernel import inline_kernel, kernel
 from freshrec_workers.data.pages import mapped_zeros, release
+from freshrec_workers.data.searches import lower_bound
 from freshrec_workers.data.table import Table
 
 # `other` is the item in a user's row, and the user in an item's postings.
 ENTRY = np.dtype([("other", "i4"), ("rating", "f4"), ("ts", "i8")])
+
+# A fact that an entry does not tell in full. It is not `in_force` while a fact of another origin outdates it.
+MARK = np.dtype([*ENTRY.descr, ("origin", "u4"), ("kind", "u1"), ("in_force", "?")], align=True)
 
 # A line's entries are pool[start : start + size], oldest first. `rated` of them have a rating, and
 # `total` is their sum. For a user, `spread` is the sum of their squared deviations from the mean.
@@ -24,25 +28,34 @@ LINE = np.dtype(
 _ENTRIES_A_MOVE = 1 << 20
 
 
-class Lines:
+class RaggedArray:
     """A line for each index of a table. Python grows the pool; kernels never do."""
 
-    def __init__(self, table: Table, name: str) -> None:
+    def __init__(self, table: Table, name: str, dtype: np.dtype, used: Array, number: int) -> None:
+        """`used[number]` counts the places of the pool that are taken."""
         self.table = table
         self.lines = table.column(name, LINE)
-        self.pool = mapped_zeros((1024,), ENTRY)
-        self.used: Array = np.zeros(1, np.int64)
+        self.pool = mapped_zeros((1024,), dtype)
+        self._used, self._number = used, number
+
+    @property
+    def arrays(self) -> tuple[Array, Array]:
+        return self.lines.values, self.pool
 
     def make_room(self, line: int) -> None:
         """See to it that this line can outgrow its place."""
         needed = grown(self.lines.values[line]["room"])
-        if self.used[0] + needed > len(self.pool):
-            self.repack(self.lines.values["room"][: len(self.table)].copy(), needed)
+        if self._used[self._number] + needed > len(self.pool):
+            lines = self.lines.values[: len(self.table)]
+            self.repack(np.minimum(lines["room"], 2 * lines["size"] + 4), needed)
 
     def repack(self, rooms: Array, spare: int = 0) -> None:
         """Move to a new pool, with the given room for each line and without the gaps left by growth."""
-        self.used[0] = rooms.sum()
-        old, self.pool = self.pool, mapped_zeros((int(self.used[0]) * 5 // 4 + spare + 1024,), ENTRY)
+        self._used[self._number] = rooms.sum()
+        old, self.pool = (
+            self.pool,
+            mapped_zeros((int(self._used[self._number]) * 5 // 4 + spare + 1024,), self.pool.dtype),
+        )
         lines, rooms, filled = self.lines.values, rooms.astype(np.int32), 0
         # In the old order and in parts, so that the two pools never take memory at once.
         order = np.argsort(lines["start"][: len(rooms)], kind="stable")
@@ -70,6 +83,12 @@ def grown(room: int) -> int:
 
 
 @inline_kernel
+def has_room(line: np.void, pool: Array, used: Array) -> bool:
+    """Whether the pool could take this line if it had to move."""
+    return used[0] + grown(line["room"]) <= len(pool)
+
+
+@inline_kernel
 def make_space(line: np.void, pool: Array, used: Array, more: int) -> None:
     """Move a line that has no room for up to four more entries. The pool must have `grown(room)` free."""
     if line["size"] + more > line["room"]:
@@ -93,7 +112,7 @@ def _move(typing: Any, pool: Any, to: Any, source: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(pool)(context, builder, arguments[0]).data
         places = (builder.gep(data, [at]) for at in arguments[1:3])
-        cgutils.raw_memmove(builder, *places, arguments[3], ENTRY.itemsize)
+        cgutils.raw_memmove(builder, *places, arguments[3], pool.dtype.size)
         return context.get_dummy_value()
 
     return types.none(pool, types.intp, types.intp, types.intp), generate
@@ -112,7 +131,13 @@ def insert(line: np.void, pool: Array, used: Array, other: int, rating: Any, ts:
 
 @inline_kernel
 def remove(line: np.void, pool: Array, position: int) -> None:
-    shift(line, pool, position + 1, -1)
+    """Close the gap from the nearer end, so that expiry, which takes the oldest, moves nothing."""
+    before = position - line["start"]
+    if before < line["size"] // 2:
+        _move(pool, line["start"] + 1, line["start"], before)
+        line["start"], line["room"], line["size"] = line["start"] + 1, line["room"] - 1, line["size"] - 1
+    else:
+        shift(line, pool, position + 1, -1)
 
 
 @inline_kernel
@@ -127,14 +152,7 @@ def scan(line: np.void, pool: Array, other: int) -> int:
 @inline_kernel
 def first_at(line: np.void, pool: Array, ts: int) -> int:
     """The position in the pool of the line's first entry that is not older than `ts`."""
-    low, high = line["start"], line["start"] + line["size"]
-    while low < high:
-        middle = (low + high) // 2
-        if pool[middle]["ts"] < ts:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    return lower_bound(pool["ts"], line["start"], line["start"] + line["size"], ts)
 
 
 @inline_kernel

@@ -1,4 +1,4 @@
-"""The timeline, the standing and their leaders follow from the rows."""
+"""The timeline, the totals and their top_items follow from the rows."""
 
 import random
 
@@ -35,7 +35,7 @@ def expected_counts(data):
 
 
 def counts_of(store):
-    timeline = store.engine.ranker.audience.timeline
+    timeline = store.engine.ranker.stats.timeline
     return timeline.sums.values[: len(store.engine.data.items)] * timeline.decay()
 
 
@@ -69,7 +69,7 @@ def test_repeats_deletes_and_erases_leave_what_the_rows_give(seed):
     events = random_events(seed, count=1500, users=30, items=40, erases=0.01)
     store = fed(random.Random(seed).sample(events, len(events)) * 2, step=11, scale=(0.5, 5))
     store.polish()
-    data, standing = store.engine.data, store.engine.ranker.audience.standing
+    data, totals = store.engine.data, store.engine.ranker.stats.totals
     _, entries = all_entries(data)
     ratings = entries["rating"]
     parts = (
@@ -79,11 +79,11 @@ def test_repeats_deletes_and_erases_leave_what_the_rows_give(seed):
         np.nan_to_num(ratings),
     )
     totals = np.array([np.bincount(entries["other"], part, len(data.items)) for part in parts]).T
-    np.testing.assert_allclose(standing.sums.values[: len(totals)], totals, atol=1e-9)
+    np.testing.assert_allclose(totals.sums.values[: len(totals)], totals, atol=1e-9)
     # A removed entry still ages the others, until the next recount.
     np.testing.assert_allclose(counts_of(store)[:, 6], expected_counts(data)[:, 6], rtol=0.05, atol=1e-9)
     store.engine.ranker.derive()
-    np.testing.assert_allclose(standing.sums.values[: len(totals)], totals, atol=1e-9)
+    np.testing.assert_allclose(totals.sums.values[: len(totals)], totals, atol=1e-9)
     np.testing.assert_allclose(counts_of(store), expected_counts(data), rtol=1e-5)
 
 
@@ -94,33 +94,33 @@ def test_counts_stay_right_past_the_window():
     facts = np.zeros(size, FACT)
     facts["user"], facts["ts"], facts["rating"] = np.arange(size) // 2, np.arange(size), 4
     facts["item"] = np.arange(size) % 2 + 2 * np.random.default_rng(0).integers(25, size=size)
-    audience = store.engine.ranker.audience
-    audience.learn(store.engine.data.matrix.merge(facts, np.empty(size, np.uint8), limited=False))
+    stats = store.engine.ranker.stats
+    stats.learn(store.engine.data.matrix.merge(facts, np.empty(size, np.uint8), limited=False))
     expected = np.bincount(facts["item"], 0.5 ** (np.arange(size)[::-1] / 2000))
     np.testing.assert_allclose(counts_of(store)[:, 5], expected, rtol=1e-6)
-    audience.derive()
+    stats.derive()
     np.testing.assert_allclose(counts_of(store)[:, 5], expected, rtol=1e-6)
 
 
 def test_an_age_is_the_number_of_newer_entries_to_a_quarter_of_a_doubling():
     store = fed(distinct_pairs(2000))
     times = all_entries(store.engine.data)[1]["ts"][::-1]
-    milestones = store.engine.ranker.audience.timeline.milestones()
+    milestones = store.engine.ranker.stats.timeline.milestones()
     ages = [age_of(ts, milestones) for ts in times]
     assert ages == AGES[np.searchsorted(AGES, np.arange(1, len(times) + 1))].tolist()
 
 
 def test_leaders_match_a_full_sort_as_items_rise_fall_and_are_hidden():
     rng, store = np.random.default_rng(0), fed([], scale=(1, 5))
-    timeline, data = store.engine.ranker.audience.timeline, store.engine.data
+    timeline, data = store.engine.ranker.stats.timeline, store.engine.data
     store.apply([event(f"u{n % 89}", f"i{n}", 5) for n in range(1500)])
     for round_ in range(12):
-        [leading, *_], _ = timeline.leaders.best()
+        [leading, *_], _ = timeline.top_items.best()
         hide = [described(data.items.ids[item], hidden=True) for item in leading[: 150 * (round_ % 4 == 1)]]
         likes = [event(f"u{rng.integers(89)}", f"i{rng.integers(1500)}", 5) for _ in range(100)]
         store.apply(
             hide + likes + [event(f"u{n % 89}", f"i{n}", op="delete") for n in rng.permutation(1500)[:30]]
         )
         shown = timeline.sums.values[:1500][~data.item_descriptions.hidden.values[:1500]]
-        for field, items, size in zip((1, 5, 6), *timeline.leaders.best(), strict=True):
+        for field, items, size in zip((1, 5, 6), *timeline.top_items.best(), strict=True):
             assert timeline.sums.values[items[:size], field].tolist() == sorted(shown[:, field])[::-1][:400]

@@ -7,8 +7,9 @@ import numpy as np
 from freshrec_workers.data.arrays import NEVER, Array
 from freshrec_workers.data.data import Data
 from freshrec_workers.data.kernel import bare_helper, bare_kernel, kernel
-from freshrec_workers.data.lines import first_at
+from freshrec_workers.data.ragged import first_at
 from freshrec_workers.data.rows import Rows, line_entries
+from freshrec_workers.data.strength import Grading, grading_of
 from freshrec_workers.models.ranking.bursts import (
     ACCOUNT,
     CLEAR,
@@ -27,7 +28,6 @@ from freshrec_workers.models.ranking.census import (
     move_band,
     resize_item,
 )
-from freshrec_workers.models.ranking.grading import Grading, grading_of
 
 # `streak` rises with each rater who is in step. Postings from `since` on are `due` to be examined.
 # `convicted` counts the accounts whose verdict was given over this item.
@@ -42,7 +42,7 @@ _GROWN = int(BANDS_PER_DOUBLING * np.log2(_YOUNG_ROW))
 _CREDIT, _MOST_CREDIT, _CALL = 30, 200_000, 1000  # In steps: what an event earns, and what a look costs.
 
 
-class Defence:
+class ShillingDetector:
     """Its methods return each user whose verdict has changed."""
 
     def __init__(self, data: Data) -> None:

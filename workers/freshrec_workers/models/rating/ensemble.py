@@ -29,7 +29,7 @@ class Parts(NamedTuple):
     mf: Array
 
 
-class Blend:
+class RatingEnsemble:
     def __init__(self, data: Data) -> None:
         self.weights = data.keep("rating_blend_weights", np.array(FIRST_WEIGHTS))
         self._covariance = data.keep("rating_blend_covariance", FIRST_VARIANCE * np.eye(_TERMS))
