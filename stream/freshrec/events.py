@@ -15,6 +15,7 @@ from freshrec.errors import InvalidEventError
 from freshrec.event_types import IGNORE, TYPES, USUAL_TYPES, EventTypes
 
 MILLISECONDS_FROM = 1e11
+CLOCK_TOLERANCE = 0.001  # Seconds. Kafka's timestamps are whole milliseconds.
 
 # The fields that each op needs, and those it may have. No op means a rating or an interaction.
 # `visitor` can stand for a needed `user`, and `items` for a needed `item`, where the op may have them.
@@ -73,6 +74,16 @@ class Event(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=F
 
 
 _BLANK = Event()
+FIELDS = tuple(name for name in Event.__struct_fields__ if name not in ("erasure", "arrived"))
+
+
+def fields_of(op: object, spelling: object, types: EventTypes) -> set[str]:
+    """The fields that an event with this `op` and `type` may have."""
+    if op is None and isinstance(spelling, str) and len(spelling) <= limits.TYPE_BYTES:
+        op = meaning if (meaning := types.meaning(spelling)) in NAMED_OPS else None
+    needed, optional = OPS.get(op, ((), ())) if op is None or isinstance(op, str) else ((), ())
+    # An erase with an item is kept whole, to be refused as the mistake that it is.
+    return {"op", "type", "ts", "arrived", *needed, *optional, *(("item", "items") if op == "erase" else ())}
 
 
 def to_event(
@@ -123,7 +134,6 @@ def check(
         _resolve_type(event, event.type, types)
     if event.op is not None or event.user is None or event.item is None or event.items is not None:
         _check_op(event)
-    event.arrived = None
     if event.visitor is not None:
         event.visitor = to_id(event.visitor, "visitor")
     # Most ids are short and plain, and this runs for every record.
@@ -139,7 +149,17 @@ def check(
             raise InvalidEventError(f"rating: outside the scale {scale[0]:g} to {scale[1]:g}")
     if ts is not None and not (type(ts) is float and 0 <= ts <= now):
         event.ts = to_seconds(ts, now)
+    if event.arrived is not None and not limits.EARLIEST_SECONDS <= event.arrived < (event.ts or 0):  # type: ignore[operator]
+        event.arrived = None
     return event
+
+
+def date_by_arrival(event: Any, arrived: float) -> None:
+    """Give a checked event the time of its arrival if it has none, or note that its own is later."""
+    if event.ts is None:
+        event.ts = arrived
+    elif event.ts > arrived + CLOCK_TOLERANCE:
+        event.arrived = arrived if event.arrived is None else min(arrived, event.arrived)
 
 
 def to_id(value: str | int, field: str = "id") -> str:
@@ -200,7 +220,7 @@ def _check_op(event: Event) -> None:
 
 @cache
 def _unused_by(op: str | None) -> set[str]:
-    return set(Event.__struct_fields__).difference(("op", "ts"), *OPS[op])
+    return set(Event.__struct_fields__).difference(("op", "ts", "arrived"), *OPS[op])
 
 
 def _check_items(event: Event, items: list[str | int]) -> None:

@@ -197,7 +197,7 @@ def test_an_invalid_event_keeps_its_whole_batch_out():
 def test_a_full_row_refuses_new_items_but_takes_changes(monkeypatch):
     monkeypatch.setattr(limits, "ITEMS_PER_USER", 2)
     engine = after(rate(1, 1), rate(1, 2, item="y"))
-    with pytest.raises(InvalidEventError, match="at most 2 items"):
+    with pytest.raises(InvalidEventError, match="has the most items allowed"):
         engine.apply([rate(1, 3, item="z"), rate(5, 4)])
     assert state_of(engine) == {"A": {("x", "rating"): (4, 5), ("y", "rating"): (2, 1)}}
 

@@ -96,8 +96,21 @@ def test_fuzzed_records_never_fail_the_decoder_or_the_engine():
         4.5,
         "9999-12-31T23:59-23:59",
     ]
-    odd += [{"key": "0" * 32, "hash": "f" * 32}, {"secret": 1}, "a", "b", 1e-40, -1e9]
+    odd += [
+        {"key": "0" * 32, "hash": "f" * 32},
+        {"secret": 1},
+        "a",
+        "b",
+        "merge",
+        "shown",
+        "remove",
+        "buy",
+        [1],
+        1e-40,
+        -1e9,
+    ]
     names = ["op", "user", "item", "rating", "ts", "title", "tags", "hidden", "erasure", "other"]
+    names += ["visitor", "items", "type", "attributes", "expires", "vector", "arrived"]
     values = []
     for _ in range(20_000):
         fields = {"user": "a", "item": "x"} | {name: chance.choice(odd) for name in chance.sample(names, 2)}
@@ -112,8 +125,8 @@ def test_fuzzed_records_never_fail_the_decoder_or_the_engine():
 
     assert len(parcel.events) + len(rejects) == len(values)
     assert len(parcel.events) > 1000
-    assert len({reject.reason for reject in rejects}) < 100  # They are counted by reason, so must be few.
+    assert len({reject.reason for reject in rejects}) < 200  # They are counted by reason, so must be few.
     assert decode_batch(encode(parcel)) == parcel
     engine = Recommender()
-    engine._intake.apply(parcel.events)
+    engine._local.intake.apply(parcel.events)
     assert all(abs(score) < float("inf") for score in engine.recommend("b").scores)

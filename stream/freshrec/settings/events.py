@@ -29,7 +29,7 @@ def _duration(text: str) -> str:
     return text
 
 
-def _meanings(types: dict[str, str]) -> dict[str, str]:
+def check_meanings(types: dict[str, str]) -> dict[str, str]:
     for spelling, meaning in types.items():
         if meaning not in (*TYPES, *NAMED_OPS):
             raise ValueError(f"{spelling!r} should be mapped to one of {', '.join([*TYPES, *NAMED_OPS])}")
@@ -37,7 +37,7 @@ def _meanings(types: dict[str, str]) -> dict[str, str]:
 
 
 Duration = Annotated[str, AfterValidator(_duration)]
-TypeMapping = Annotated[dict[str, str], AfterValidator(_meanings)]
+TypeMapping = Annotated[dict[str, str], AfterValidator(check_meanings)]
 
 
 class EventSettings(Group):

@@ -1,16 +1,18 @@
 """The groups of settings, put together."""
 
 import json
+import re
 from typing import Any, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
-from freshrec.events import Event
+from freshrec.events import FIELDS
 from freshrec.settings.api import ApiSettings
 from freshrec.settings.connection import ConnectionSettings
 from freshrec.settings.events import EventSettings
 from freshrec.settings.lists import ListSettings
 from freshrec.settings.ratings import RatingSettings
+from freshrec.settings.topics import SourceSettings
 from freshrec.settings.worker import WorkerSettings
 
 
@@ -31,19 +33,26 @@ class EngineSettings(ListSettings, RatingSettings, EventSettings):
         return low, high
 
 
-class Settings(ApiSettings, WorkerSettings, EngineSettings, ConnectionSettings):
+class Settings(ApiSettings, WorkerSettings, SourceSettings, EngineSettings, ConnectionSettings):
     """All settings. `load_settings` fills them from flags, the environment and freshrec.toml."""
 
     @field_validator("fields")
     @classmethod
     def _fields_of_an_event(cls, fields: dict[str, str]) -> dict[str, str]:
-        known = [name for name in Event.__struct_fields__ if name not in ("erasure", "arrived")]
         for name, path in fields.items():
-            if name not in known:
-                raise ValueError(f"an event has no field {name!r}; use {', '.join(known)}")
-            if not all(path.split(".")):
-                raise ValueError(f"{name} should be a name, or names with dots between them")
+            if name not in FIELDS:
+                raise ValueError(f"an event has no field {name!r}; use {', '.join(FIELDS)}")
+            if not all(path.split(".")) or re.search(r"\[[\d*]*\]|\|\||^'.*'$", path):
+                raise ValueError(
+                    f"{name} should be a name, or names with dots between them; only a source takes JMESPath"
+                )
         return fields
+
+    @model_validator(mode="after")
+    def _sources_are_other_topics(self) -> Self:
+        if self.topic in self.sources:
+            raise ValueError(f"sources: {self.topic} is freshrec's own topic; give `topic` another name")
+        return self
 
     def replace(self, **changes: Any) -> Self:
         """A checked copy with some settings changed."""

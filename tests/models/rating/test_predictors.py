@@ -139,7 +139,7 @@ def test_the_blend_samples_fewer_ratings_in_a_backlog(monkeypatch):
     for backlog in (0, 10**6):
         sampled.clear()
         for _ in range(100):
-            stream.predictors.before(upcoming, backlog)
+            stream.predictors.before(upcoming, upcoming, backlog)
         counts.append(sum(sampled))
     assert 0 < 20 * counts[1] < counts[0] < 5000
 

@@ -6,12 +6,12 @@ import warnings
 from typing import Any
 
 from freshrec.errors import InvalidEventError
+from freshrec.events import CLOCK_TOLERANCE
 from freshrec.settings.events import seconds_in
 from freshrec_workers.data.arrays import MICROSECONDS, NEVER
 from freshrec_workers.data.erasures import KEY_BYTES, Erasures
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.engine.intake import Intake
-from freshrec_workers.engine.skew import TOLERANCE
 from freshrec_workers.engine.state import MemoryState
 
 # Expiry reads every user and item. It runs when the events since the last have paid for that, at this many
@@ -30,7 +30,7 @@ class LocalIntake:
 
     def apply(self, events: list[Any]) -> None:
         """Apply checked events."""
-        latest = max(time.time(), self._last_stamp) + TOLERANCE
+        latest = max(time.time(), self._last_stamp) + CLOCK_TOLERANCE
         for event in events:
             if event.ts is None:
                 event.ts = self._stamp()

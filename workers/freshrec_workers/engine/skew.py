@@ -14,8 +14,6 @@ from freshrec_workers.data.arrays import MICROSECONDS
 from freshrec_workers.engine.facts import time_of
 from freshrec_workers.engine.state import Key, Shards, StateStore
 
-TOLERANCE = 0.001  # Seconds. Kafka's timestamps are whole milliseconds.
-
 _HOURS, _ARRIVAL = b"h", b"a"  # How the names of these two kinds of state begin.
 _REMEMBERED_HOURS = 30 * 24
 _HOUR = 3600

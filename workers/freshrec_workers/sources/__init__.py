@@ -1,0 +1,1 @@
+"""Turns the records of `topic`, and of other people's topics, into checked events. No I/O."""
