@@ -24,6 +24,15 @@ class Meter:
         self.latencies = [0] * (len(LATENCY_BOUNDS) + 1)
         self.latency_total = 0.0
         self.quality = Quality()
+        self.due = 0  # Users whose list is behind their own events,
+        self.due_since: float | None = None  # and since when, by `time.monotonic`, the first of them is.
+        self.weights: dict[str, float] = {}  # The learned ranker's.
+        self.types: dict[str, int] = {}  # Ratings and interactions stored, by type.
+        self.unknown_types: dict[str, int] = {}  # Events that were counted as views, by their spelling.
+        self.ignored: dict[str, int] = {}  # Records that are no concern of ours, by kind.
+        self.ahead = 0  # Events that were dated later than they arrived,
+        self.ahead_seconds = self.ahead_at = 0.0  # by how much the latest were, and when, in Unix seconds.
+        self.shown = self.taken_up = 0  # Impressions, and those that an interaction followed.
         self.last_turn = time.monotonic()
         self.errand: Callable[[], None] | None = None  # Another thread's, to be run once on this one.
 

@@ -50,6 +50,15 @@ class Worker(Membership):
         self._last_tick = 0
         self._failure: FreshrecError | None = None
 
+    @property
+    def partitions(self) -> list[int]:
+        return shift.holding.partitions if (shift := self.shift) else []
+
+    @property
+    def waiting_for(self) -> str | None:
+        """The outage that is being waited out."""
+        return self.patience.waiting_for
+
     def revoked(self) -> None:
         self._assignment, self._must_take = set(), True
         # Let the batch in hand be written, so that its fence does not force a load. It is safe without.
