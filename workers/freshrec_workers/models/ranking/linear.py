@@ -17,6 +17,7 @@ from freshrec_workers.data.data import Data
 from freshrec_workers.data.kernel import kernel, vector_kernel
 from freshrec_workers.data.rows import line_entries
 from freshrec_workers.models.ranking.choice import best_of, scores_of
+from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.pipeline import FeatureMatrix
 from freshrec_workers.models.ranking.timeline import age_of
 
@@ -42,6 +43,11 @@ class LinearRanker:
         self._gradient = np.zeros(self.weights.size)
         self._pending = 0
         self._earlier: deque[tuple[int, Array]] = deque(maxlen=UNDOABLE)
+
+    def weigh(self, matrix: FeatureMatrix, stats: ItemStats) -> Array:
+        """Each list's weights."""
+        gates = gates_of(matrix.candidates.users, *stats.data.rows[:2], stats.timeline.milestones())
+        return weights_for(gates, self.weights)
 
     def unlearn(self, since: int) -> None:
         """Take back the last steps, if they learned from events at this time or later."""

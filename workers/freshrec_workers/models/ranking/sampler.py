@@ -1,5 +1,7 @@
 """Picks the coming likes that the blend learns from, at a bounded cost."""
 
+from typing import Any
+
 import numpy as np
 
 from freshrec_workers.data.arrays import Array, Indices
@@ -22,8 +24,11 @@ FRESH = 500  # Features say little of an event that is further than this from th
 
 
 class TrainingSampler:
-    def __init__(self, stats: ItemStats, pipeline: CandidatePipeline, blend: LinearRanker) -> None:
-        self._stats, self._pipeline, self._linear = stats, pipeline, blend
+    def __init__(
+        self, stats: ItemStats, pipeline: CandidatePipeline, linear: LinearRanker, exclude_seen: Any = True
+    ) -> None:
+        self._stats, self._pipeline, self._linear = stats, pipeline, linear
+        self._exclude_seen = exclude_seen
         self._credit = 0.0
 
     def run_length(self, remaining: int) -> int:
@@ -43,7 +48,7 @@ class TrainingSampler:
         self._credit -= len(pupils)
         for start in range(0, len(pupils), BATCH):
             batch = slice(start, start + BATCH)
-            matrix = self._pipeline.for_users(pupils[batch], exclude_seen=True)
+            matrix = self._pipeline.for_users(pupils[batch], self._exclude_seen)
             known = data.rows.items, data.item_descriptions.tags
             liked, counts = _mark(matrix.candidates, facts, firsts[batch], like_from, *known)
             self._linear.learn(
