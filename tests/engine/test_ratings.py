@@ -10,11 +10,14 @@ from freshrec import limits
 from freshrec.errors import InvalidEventError
 from freshrec_workers import Recommender
 from freshrec_workers.data.arrays import FACT
+from freshrec_workers.data.entries import repeats_of, type_of
+from freshrec_workers.data.rows import is_dismissal
 from tests.live import item_key
 from tests.reference import (
     KINDS,
     as_state,
     expected_descriptions,
+    expected_entry,
     expected_signature,
     expected_state,
     kind_of,
@@ -25,7 +28,7 @@ from tests.reference import (
 def state_of(engine):
     data = engine.engine.data
     facts = {user: data.matrix.facts_of(index) for user, index in data.users.index.items()}
-    return {user: as_state(own, data.items.ids) for user, own in facts.items() if len(own)}
+    return {user: state for user, own in facts.items() if (state := as_state(own, data.items.ids))}
 
 
 def after(*events, **settings):
@@ -51,18 +54,22 @@ def assert_derived_from(engine, state):
         index = data.users.index[user]
         line = rows.users[index]
         row = rows.entries[line["start"] :][: line["size"]]
-        times = {}
-        for (item, kind), (ts, _) in facts.items():
-            if kind in KINDS[:2]:
-                times[item] = max(ts, times.get(item, ts))
-                by_item.setdefault(item, {})[user] = times[item]
-        assert {data.items.ids[other]: ts / 1e6 for other, _, ts in row.tolist()} == times
+        entries = {item: entry for item, _ in facts if (entry := expected_entry(facts, item))}
+        for item, (ts, _, _) in entries.items():
+            by_item.setdefault(item, {})[user] = ts
+        assert entries == {
+            data.items.ids[other]: (ts / 1e6, KINDS[type_of(rating)], repeats_of(rating))
+            for other, rating, ts in row.tolist()
+        }
+        marks = rows.marks[rows.marked[index]["start"] :][: rows.marked[index]["size"]]
+        dismissed = {data.items.ids[mark["other"]] for mark in marks if is_dismissal(mark)}
+        assert dismissed == {item for item, kind in facts if kind == "dismiss"}
         assert (np.diff(row["ts"]) >= 0).all()
         ratings = np.array([rating for (_, kind), (_, rating) in facts.items() if kind == "rating"])
         assert (line["rated"], line["total"]) == (len(ratings), ratings.sum())
         assert line["spread"] == pytest.approx(ratings.var() * len(ratings) if len(ratings) else 0, abs=1e-9)
         signature = data.users.columns["signature"].values[index]
-        np.testing.assert_array_equal(signature, expected_signature(list(map(item_key, times))))
+        np.testing.assert_array_equal(signature, expected_signature(list(map(item_key, entries))))
     for item, index in data.items.index.items():
         line = rows.items[index]
         postings = rows.postings[line["start"] :][: line["size"]]
