@@ -1,5 +1,7 @@
 """Takes facts and descriptions into the data, and has the models learn from what changed."""
 
+from collections.abc import Callable, Collection
+
 import numpy as np
 
 from freshrec.settings import EngineSettings
@@ -26,11 +28,18 @@ class Engine:
         self.settings = settings
         self.data = Data(settings.scale)
         self.predictors = Predictors(self.data, settings)
+        of_ratings = self._stored()
         self.ranker = Ranker(self.data, settings, self.predictors)
+        # By model, the names of its stored columns and learned arrays.
+        self.stored = {"ratings": of_ratings, "ranking": self._stored() - of_ratings}
         self._models: list[Model] = [self.predictors, self.ranker] if lists else [self.predictors]
         self._retention = settings.retention and round(seconds_in(settings.retention) * MICROSECONDS)
         self.newest = NEVER
         self.dropped_tags: set[str] = set()
+
+    def subscribe(self, listener: Model) -> None:
+        """Tell something outside the engine all that the models are told."""
+        self._models.append(listener)
 
     def add(self, users: list[str], items: list[str]) -> tuple[Indices, Indices]:
         """Give indices to ids that are not known yet."""
@@ -87,10 +96,24 @@ class Engine:
         data.users.retire(users)
         data.items.retire(items)
 
-    def expire(self) -> dict[int, str]:
+    def forget_descriptions(self, items: Indices) -> None:
+        """Make these items as if nothing had ever been said of them."""
+        descriptions = self.data.item_descriptions
+        descriptions.drop(items)
+        for column in (
+            descriptions.given,
+            descriptions.hidden,
+            descriptions.expires,
+            self.data.matrix.removed,
+        ):
+            column.values[items] = column.fill
+        self._described(_NONE, items)
+
+    def expire(self, holds: Callable[[str], bool] = lambda item: True) -> dict[int, str]:
         """Purge the facts that have expired, and forget the items of which nothing is left. Return those.
 
-        This reads every row, so it is for spare time. Each replica does it for itself.
+        This reads every row, so it is for spare time. Each replica does it for itself, but only the one
+        that `holds` an item's shard may give up its description.
         """
         data, matrix = self.data, self.data.matrix
         purges, mentioned = matrix.expired()
@@ -100,7 +123,12 @@ class Engine:
         # A removal is remembered for as long as the events that it removes could come again.
         needed = listed | mentioned | (matrix.removed.values[:size] > matrix.cutoff)
         unused = np.flatnonzero(~needed & (data.rows.items["size"][:size] == 0)).tolist()
-        forgotten = {item: data.items.ids[item] for item in unused if data.items.ids[item]}
+        ids = data.items.ids
+        forgotten = {
+            item: ids[item]
+            for item in unused
+            if ids[item] and (item not in descriptions.of or holds(ids[item]))
+        }
         if forgotten:
             self.forget(_NONE, indices(list(forgotten)))
         return forgotten
@@ -116,9 +144,13 @@ class Engine:
         ):
             table.recycle()
 
-    def restore(self, facts: Array, relearn: bool) -> None:
-        """Take the stored facts into an empty engine. Without `relearn`, the stored columns are in place."""
-        matrix = self.data.matrix
+    def restore(self, facts: Array, relearn: Collection[str] | bool) -> None:
+        """Take the stored facts into an empty engine. `relearn` names the models, as in `stored`, whose
+        stored columns are not in place; True is all of them."""
+        matrix, everyone = self.data.matrix, self._models
+        if not isinstance(relearn, bool):
+            named = {"ratings": self.predictors, "ranking": self.ranker}
+            self._models = [model for name, model in named.items() if name in relearn]
         self._note_removals(list(self.data.item_descriptions.of))
         self._advance(facts)
         matrix.reserve(facts)
@@ -130,11 +162,16 @@ class Engine:
             else:
                 self._count(matrix.merge(run, outcomes := np.empty(len(run), np.uint8), limited=False))
             self.data.purged.values[run["user"][outcomes == EXPIRED]] = True
+        self._models = everyone
         self._derive()
 
     def polish(self) -> bool:
         """Use a little idle time, and say whether there was anything to use it on."""
         return any(model.polish() for model in self._models)
+
+    def _stored(self) -> set[str]:
+        columns = (*self.data.users.columns.items(), *self.data.items.columns.items())
+        return {*self.data.learned, *(name for name, column in columns if column.stored)}
 
     def _advance(self, facts: Array) -> bool:
         """Move `newest` and the cutoff on. Say whether any of the facts is an impression."""

@@ -83,7 +83,7 @@ class Intake:
         if keys := self.state.older_than(cutoff):
             self._forget(self._visitors.expire(keys, cutoff), applied)
             applied.more_to_expire = True
-        applied.forgotten_items = self.engine.expire()
+        applied.forgotten_items = self.engine.expire(self._holds)
         described, empty = data.user_descriptions.of, data.matrix.sizes(slice(len(self._users))) == 0
         unused = [
             user

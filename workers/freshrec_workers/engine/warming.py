@@ -6,9 +6,7 @@ from freshrec.events import Event
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import FACT, indices
 from freshrec_workers.data.erasures import Erasures
-from freshrec_workers.engine.due import Due
 from freshrec_workers.engine.engine import Engine
-from freshrec_workers.engine.fillers import allowed_fillers
 from freshrec_workers.engine.intake import Intake
 from freshrec_workers.engine.questions import QUESTIONS
 from freshrec_workers.models.rating.predictors import MODELS
@@ -31,7 +29,6 @@ def warm_up(settings: EngineSettings) -> None:
     some = indices([0, 1])
     engine.ranker.top(some)
     engine.predictors.neighbours.refresh(some)
-    engine.predictors.neighbours.press(some)
     engine.ranker.popular()
     engine.ranker.popular_in(some[:1])
     engine.ranker.similar(some)
@@ -39,8 +36,6 @@ def warm_up(settings: EngineSettings) -> None:
         engine.polish()
     engine.ranker.derive()
     engine.ranker.stats.timeline.reweigh(0, 0.0)
-    Due(engine).forget([1])
-    allowed_fillers(engine.data.rows, some, some, len(engine.data.items), settings.exclude_seen)
     for model in MODELS:
         QUESTIONS["predict"](engine, "0", "0", model)
     QUESTIONS["explain"](engine, "0", "late")
