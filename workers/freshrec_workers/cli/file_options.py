@@ -27,6 +27,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "item": (str, "COLUMN", "The items' column."),
     "rating": (str, "COLUMN", "The ratings' column; none makes every row an interaction."),
     "time": (str, "COLUMN", "The times' column, or none."),
+    "type": (str, "COLUMN", "The column of types, such as view or purchase, or none."),
     "where": (list[str], "TEST", "Keep the rows that pass a test such as 'Quantity>0'; may be repeated."),
     "header": (bool, None, "Whether the first row names the columns."),
     "time_format": (str, "FORMAT", "day-first, month-first, unix, excel, or a pattern such as %d.%m.%Y."),
@@ -42,7 +43,8 @@ def with_file_options(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}
         given["where"] = tuple(given.get("where", ()))
-        command(options=FileOptions(**given, scale=arguments["settings"].scale), **arguments)
+        settings = arguments["settings"]
+        command(options=FileOptions(**given, scale=settings.scale, types=settings.event_types), **arguments)
 
     parameters = [p for name, p in inspect.signature(command).parameters.items() if name != "options"]
     for name, (kind, metavar, help) in _FLAGS.items():

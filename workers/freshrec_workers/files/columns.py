@@ -38,6 +38,7 @@ NAMES = {
             *("at", "on", "time", "date", "timestamp", "ts"),
         ),
     ],
+    "type": [_names("type eventtype feedbacktype")],
     "title": [_names("title"), _names(_ITEMS, "title", "name") | {"name"}, _names("description")],
     "tags": [_names("tag", "", "s"), _names("genre genres category categories keywords labels")],
 }

@@ -27,7 +27,7 @@ def holds_events(sheet: Sheet) -> bool:
 
 def check_events(source: Source, sheet: Sheet, options: FileOptions) -> Summary:
     """Go through the file once, to say what it holds before any of it is sent."""
-    if options != FileOptions(encoding=options.encoding, scale=options.scale):
+    if options != FileOptions(encoding=options.encoding, scale=options.scale, types=options.types):
         raise FileError(
             f"{source.name} holds events, which are sent as they are: drop the flags for columns."
         )

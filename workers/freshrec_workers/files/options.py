@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from freshrec.errors import FreshrecError
+from freshrec.event_types import USUAL_TYPES, EventTypes
 
 
 class FileError(FreshrecError):
@@ -18,9 +19,11 @@ class FileOptions:
     item: str | None = None
     rating: str | None = None
     time: str | None = None
+    type: str | None = None
     where: tuple[str, ...] = ()
     header: bool | None = None
     time_format: str | None = None
     decimal: Literal["point", "comma"] | None = None
     encoding: str = "utf-8-sig"
     scale: tuple[float, float] | None = None
+    types: EventTypes = USUAL_TYPES

@@ -3,11 +3,12 @@
 import time
 
 from freshrec import limits
+from freshrec.event_types import TYPES
 from freshrec_workers.files import values
 from freshrec_workers.files.columns import QUANTITY, assign, plain, require
-from freshrec_workers.files.database import Database
+from freshrec_workers.files.database import Database, literal
 from freshrec_workers.files.guesses import check_guesses
-from freshrec_workers.files.options import FileOptions
+from freshrec_workers.files.options import FileError, FileOptions
 from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.files.summary import EXAMPLE_CHARACTERS, EXAMPLES, LeftOut, Summary
 from freshrec_workers.files.times import seconds_sql
@@ -17,7 +18,9 @@ from freshrec_workers.words import counted
 def read_ratings(db: Database, name: str, sheet: Sheet, options: FileOptions) -> Summary:
     """Make `ratings(n, usr, item, rating, ts)`, in which a rating or a time may be null."""
     given = {"user": options.user, "item": options.item, "rating": options.rating, "time": options.time}
-    columns = assign(given, sheet.names, sheet.width)
+    columns = assign(
+        given | {"type": options.type or (None if sheet.names else "none")}, sheet.names, sheet.width
+    )
     for role in ("user", "item"):
         require(role, columns, sheet.names, sheet.width)
     check_guesses(db, sheet, columns, options)
@@ -50,6 +53,7 @@ def _take_cells(db: Database, sheet: Sheet, columns: dict[str, int], options: Fi
     db.execute(f"""
         create table cells as
         select n, {user} as usr, {item} as item, {rating} as rating, {ts} as ts,
+            {values.cell(sheet, columns.get("type"))} as type,
             case {" ".join(flaws)} end as flaw, case when flaw is not null then {sheet.whole} end as whole,
             {values.as_number(values.cell(sheet, quantity))} < 0 as returned
         from {sheet.rows}""")
@@ -61,6 +65,7 @@ def _convert(db: Database, sheet: Sheet, options: FileOptions, exact_time: bool)
     db.execute(f"""
         create table judged as
         select n, user_id as usr, item_id as item, number as rating, seconds as ts, fault as flaw, returned,
+            {_type_sql(db, options)} as type,
             case when fault is not null then left(coalesce(whole, concat_ws(', ', coalesce(usr, '-'),
                 coalesce(item, '-'), rating, ts)), {EXAMPLE_CHARACTERS}) end as example
         from (
@@ -87,7 +92,16 @@ def _convert(db: Database, sheet: Sheet, options: FileOptions, exact_time: bool)
             group by all having min(rating) <> max(rating)) as tie
         where judged.usr = tie.usr and judged.item = tie.item and judged.ts is not distinct from tie.ts
             and n < last and flaw is null and rating is not null""")
-    db.execute("create view ratings as select n, usr, item, rating, ts from judged where flaw is null")
+    db.execute("create view ratings as select n, usr, item, rating, type, ts from judged where flaw is null")
+
+
+def _type_sql(db: Database, options: FileOptions) -> str:
+    cases = ["when type is null then null::varchar"]
+    for (spelling,) in db.execute("select distinct type from kept where type is not null").fetchall():
+        if (meaning := options.types.meaning(spelling)) not in TYPES:
+            raise FileError(f"The type {spelling!r} is unknown: map it with `types`, or say --type none.")
+        cases.append(f"when type = {literal(spelling)} then '{meaning}'")
+    return f"case {' '.join(cases)} end"
 
 
 def _measure(db: Database, summary: Summary) -> None:

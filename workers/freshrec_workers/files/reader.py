@@ -8,6 +8,7 @@ from freshrec_workers.files.database import Database
 from freshrec_workers.files.forms import open_sheet
 from freshrec_workers.files.items import read_items
 from freshrec_workers.files.options import FileOptions
+from freshrec_workers.files.ratings import read_ratings
 from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.files.source import Source, open_source
 from freshrec_workers.files.summary import Summary
@@ -40,3 +41,17 @@ def read_catalogue(
     sheet = open_sheet(db, source, None, [item_column, "id"])
     events, summary = read_items(db, source.name, sheet, item_column)
     return Catalogue(events, [summary], source.digest)
+
+
+@dataclass(frozen=True)
+class Reading:
+    summaries: list[Summary]  # The events' first.
+    descriptions: list[Event]
+
+
+def read_files(db: Database, path: str | Path, items: str | Path | None, options: FileOptions) -> Reading:
+    """Make the view `ratings(n, usr, item, rating, type, ts)`, and read the catalogue."""
+    source, sheet = open_file(db, path, options)
+    summary = read_ratings(db, source.name, sheet, options)
+    catalogue = read_catalogue(db, items, options, summary)
+    return Reading([summary, *catalogue.summaries], catalogue.events)

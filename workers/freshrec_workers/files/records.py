@@ -20,9 +20,9 @@ _MICROSECOND = 1e-6
 def rating_records(db: Database, loaded_at: float) -> Iterator[list[Record]]:
     [last] = db.row("select max(n) from judged")
     result = db.execute(f"""
-        select encode(usr), encode(case
-            when rating is null then json_object('user', usr, 'item', item, 'ts', ts)
-            else json_object('user', usr, 'item', item, 'rating', rating, 'ts', ts) end::varchar)
+        select encode(usr), encode(json_merge_patch(
+            '{{}}', json_object('user', usr, 'item', item, 'rating', rating, 'type', type, 'ts', ts)
+        )::varchar)
         from (
             select * replace (coalesce(ts, {loaded_at}::double - ({last} - n) * {_MICROSECOND}) as ts)
             from ratings order by ts, n)""")
