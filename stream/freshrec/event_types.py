@@ -8,9 +8,9 @@ TYPES = ("view", "cart", "like", "purchase", "dislike")
 IGNORE = "ignore"
 
 _USUAL = {
-    "view": ("click", "play", "remove_from_cart", "pv"),
+    "view": ("click", "play", "remove_from_cart", "pv", "read", "watch"),
     "cart": ("add_to_cart",),
-    "like": ("favorite", "favourite", "fav", "bookmark", "thumbs_up", "comment", "follow"),
+    "like": ("favorite", "favourite", "fav", "star", "bookmark", "thumbs_up", "comment", "follow"),
     "purchase": ("buy", "transaction"),
     "dislike": ("thumbs_down", "skip"),
 }

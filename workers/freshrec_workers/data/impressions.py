@@ -27,7 +27,7 @@ def add_impression(line: np.void, pool: Array, used: Array, fact: np.void) -> bo
     if full and fact["ts"] <= pool[line["start"]]["ts"]:
         return False
     for at in range(first_at(line, pool, fact["ts"]), first_at(line, pool, fact["ts"] + 1)):
-        if pool[at]["other"] == fact["item"]:
+        if pool[at]["other"] == fact["item"] and pool[at]["origin"] == fact["origin"]:
             return False
     make_space(line, pool, used, 1)
     place = first_at(line, pool, fact["ts"] + 1)

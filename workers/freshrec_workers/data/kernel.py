@@ -56,7 +56,9 @@ def kernel(function: Function, **options: Any) -> Function:
     config = numba.config
     theirs, config.CACHE_LOCATOR_CLASSES = config.CACHE_LOCATOR_CLASSES, f"{__name__}.SourceLocator"
     try:
-        compiled = numba.njit(function, cache=_can_cache(), nogil=True, error_model="numpy", **options)
+        compiled = numba.njit(
+            function, cache=_can_cache(), nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+        )
         return cast(Function, compiled)
     finally:
         config.CACHE_LOCATOR_CLASSES = theirs

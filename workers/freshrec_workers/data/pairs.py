@@ -35,7 +35,7 @@ def is_news(own: Array, fact: np.void) -> bool:
         if of_origin and mark["kind"] == REVOKE:
             return False
         if mark["ts"] > ts:
-            if mark["kind"] == DELETE and (of_origin or not mark["origin"]):
+            if mark["kind"] == DELETE and kind != REVOKE and (of_origin or not mark["origin"]):
                 return False
             newer_of_user += mark["kind"] == kind and not mark["origin"]
             newer_of_origin += mark["kind"] == kind and of_origin
@@ -57,7 +57,9 @@ def add_mark(line: np.void, marks: Array, start: int, stop: int, fact: np.void) 
     stop, newer = stop + 1, 0
     for at in range(stop - 1, start - 1, -1):
         mark = marks[at]
-        outdated = kind in (DELETE, REVOKE) or (mark["kind"] == kind and newer >= _kept(kind))
+        # A revoke also reaches impressions, which a delete does not, so it outlasts one.
+        deleted = kind == REVOKE or (kind == DELETE and mark["kind"] != REVOKE)
+        outdated = deleted or (mark["kind"] == kind and newer >= _kept(kind))
         if at < place and outdated and (mark["origin"] == origin or not origin):
             shift(line, marks, at + 1, -1)
             stop -= 1

@@ -26,7 +26,7 @@ from freshrec_workers.engine.state import ONE_SHARD, MemoryState, Shards, StateS
 from freshrec_workers.engine.visitors import Visitors
 
 _ENTERED = 100
-_TOO_MANY_ITEMS = f"user: has the most items allowed, {limits.ITEMS_PER_USER:,}"
+TOO_MANY_ITEMS = f"user: has the most items allowed, {limits.ITEMS_PER_USER:,}"
 _TOO_MANY_NAMES = f"attributes: the item has had the most names allowed, {limits.ATTRIBUTE_NAMES_PER_ITEM}"
 
 
@@ -70,6 +70,19 @@ class Intake:
             applied.facts = np.concatenate([*kept, applied.facts])
         return applied
 
+    def apply_facts(self, users: list[str], items: list[str], facts: Array) -> int:
+        """Apply users' FACTs that index these ids, all at once. Return how many were over the limit."""
+        self.engine.recycle()
+        if self.erasures.times:
+            facts = facts[facts["ts"] > np.array(list(map(self.erasures.erased_at, users)))[facts["user"]]]
+        facts, named = facts.copy(), []
+        for field, ids in (("user", users), ("item", items)):
+            used, facts[field] = np.unique(facts[field], return_inverse=True)
+            named.append([ids[at] for at in used.tolist()])
+        for field, found in zip(("user", "item"), self._indices(*named), strict=True):
+            facts[field] = indices(found)[facts[field]]
+        return len(self._learn_facts(facts, 0, Applied()))
+
     def expire(self) -> Applied:
         """Forget the visitors, events, users and items that are past their retention.
 
@@ -106,17 +119,19 @@ class Intake:
         if rows:
             found = self._indices([row[0] for row in rows], [row[2] for row in rows])
             facts = np.concatenate([facts, convert.facts_of_rows(rows, *found)])
+        if over := self._learn_facts(facts, backlog, applied):
+            refused = {id(sources[at]): sources[at] for at in over if at < len(sources)}
+            applied.refused += [(event, TOO_MANY_ITEMS) for event in refused.values()]
+
+    def _learn_facts(self, facts: Array, backlog: int, applied: Applied) -> list[int]:
+        """Return the places of those that were over the limit."""
         # A batch holds one partition after another, and models learn best in the order of time.
         order = np.argsort(facts["ts"], kind="stable") if len(facts) > 1 else np.zeros(len(facts), np.intp)
         facts = facts.take(order)
         applied.entered = self.engine.data.matrix.upcoming(facts[:_ENTERED])
         outcomes = self.engine.learn(facts, backlog, limited=True)
         applied.facts = facts.compress(outcomes == CHANGED)
-        if len(applied.facts) < len(facts):
-            refused = {
-                id(sources[at]): sources[at] for at in order[outcomes == OVER_LIMIT] if at < len(sources)
-            }
-            applied.refused += [(event, _TOO_MANY_ITEMS) for event in refused.values()]
+        return order[outcomes == OVER_LIMIT].tolist() if len(applied.facts) < len(facts) else []
 
     def _indices(self, users: list[Any], items: list[Any]) -> tuple[list[int], list[int]]:
         """Indices for ids, which are added if need be."""

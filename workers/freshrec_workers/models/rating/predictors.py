@@ -5,6 +5,7 @@ import numpy as np
 from freshrec.errors import FreshrecError
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import RATE, Array, Indices
+from freshrec_workers.data.budget import Budget
 from freshrec_workers.data.data import Data
 from freshrec_workers.models.model import Model
 from freshrec_workers.models.rating.baseline import Damping, baselines, item_means
@@ -41,7 +42,7 @@ class Predictors(Model):
         self._user_knn = UserKnn(data, settings, scratch)
         self._item_knn = ItemKnn(data, settings, scratch, self._damping)
         self._models: list[Model] = [scratch, minhash, self.sketch, self.factors]
-        self._earned, self._sample_cost = 0.0, float(_STEPS_PER_CALL)
+        self._budget, self._sample_cost = Budget(), float(_STEPS_PER_CALL)
 
     def predict(self, users: Indices, items: Indices, model: str = "blend") -> Array:
         """A rating for each pair. -1 is an unknown user or item. Adjacent pairs of one user share work."""
@@ -78,19 +79,21 @@ class Predictors(Model):
             model.added(users, items)
 
     def before(self, run: Array, upcoming: Array, backlog: int) -> None:
-        self._earned += len(upcoming) * (_BACKLOG_STEPS if backlog > _BACKLOG else _LIVE_STEPS)
-        if self._earned <= 0 or not len(upcoming):
+        self._budget.earn(len(upcoming) * (_BACKLOG_STEPS if backlog > _BACKLOG else _LIVE_STEPS))
+        if self._budget.balance <= 0 or not len(upcoming):
             return
         # The first of a run, whose predictions miss the least of what came just before them.
         sample = (
-            upcoming[: int(self._earned / self._sample_cost) + 1] if self._data.scale.count else upcoming[:0]
+            upcoming[: int(self._budget.balance / self._sample_cost) + 1]
+            if self._data.scale.count
+            else upcoming[:0]
         )
         sample, steps = sample[sample["kind"] == RATE], 0
         if len(sample):
             steps = self.teach_ensemble(sample) + _STEPS_PER_SAMPLE * len(sample)
             self._sample_cost += (steps / len(sample) - self._sample_cost) / 8
         # Paying afterwards keeps the choice of a rating independent of what it costs to predict.
-        self._earned = min(self._earned - steps - _STEPS_PER_CALL, 0)
+        self._budget.spend(max(steps + _STEPS_PER_CALL, self._budget.balance))
 
     def learn(self, changes: Array) -> None:
         for model in self._models:
