@@ -1,5 +1,6 @@
 """The record that `freshrec up` leaves in `home`, by which other programs find its servers."""
 
+import tempfile
 from pathlib import Path
 from typing import Self
 
@@ -7,6 +8,14 @@ import msgspec
 import psutil
 
 FILE = "stack.json"
+KAFKA_USER = "freshrec"
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Replace a file in one step, by one that only its owner can read."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f"{path.name}.", delete=False) as draft:
+        draft.write(content)
+    Path(draft.name).replace(path)
 
 
 class Started(msgspec.Struct, frozen=True):
@@ -31,11 +40,27 @@ class Started(msgspec.Struct, frozen=True):
 
 
 class StackRecord(msgspec.Struct):
-    """The addresses of a local stack, and its processes by name: kafka, redis, worker-1 and so on."""
+    """How to reach a local stack, and its processes by name: kafka, redis, api, worker-1 and so on."""
 
     kafka: str
-    redis: str
+    redis: str  # With its password.
     processes: dict[str, Started] = {}
+    kafka_password: str | None = None
+    api: str | None = None
+    api_key: str | None = None
+    admin_key: str | None = None
+    prefix: str = ""  # That of its workers and its API server.
+    open: bool = False  # Whether `up --open` asked for no passwords.
+
+    def __repr__(self) -> str:
+        return f"StackRecord(kafka={self.kafka!r}, processes={self.processes!r})"
+
+    @property
+    def kafka_login(self) -> dict[str, str]:
+        """The settings with which to log in to its Kafka."""
+        if not self.kafka_password:
+            return {}
+        return {"kafka_sasl": "PLAIN", "kafka_username": KAFKA_USER, "kafka_password": self.kafka_password}
 
     @classmethod
     def read(cls, home: Path) -> Self | None:
@@ -45,9 +70,7 @@ class StackRecord(msgspec.Struct):
             return None
 
     def write(self, home: Path) -> None:
-        draft = home / f"{FILE}.new"
-        draft.write_bytes(msgspec.json.encode(self))
-        draft.replace(home / FILE)
+        write_private(home / FILE, msgspec.json.encode(self))
 
     def runs(self, name: str) -> bool:
         return name in self.processes and self.processes[name].process() is not None

@@ -1,9 +1,14 @@
 import json
+import re
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -28,31 +33,69 @@ def running_in(home):
     return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(home))]
 
 
+def answers_without_a_login(port):
+    """Whether Kafka describes its cluster, or Redis answers a ping, to a client that has not logged in."""
+    describe_cluster = struct.pack(">ihhihb?b", 13, 60, 0, 1, -1, 0, False, 0)
+    for question, expected in ((describe_cluster, b"(?s).{4}\0\0\0\1"), (b"PING\r\n", rb"\+PONG")):
+        with socket.create_connection(("127.0.0.1", port), timeout=1) as connection, suppress(OSError):
+            connection.sendall(question)
+            if re.match(expected, connection.recv(100)):
+                return True
+    return False
+
+
 @pytest.mark.services
-def test_data_and_addresses_outlive_down(freshrec, local):
-    first = json.loads(
-        freshrec("up", "--detach", "--workers=0", "--json", settings=local, timeout=900).stdout
-    )
+def test_an_open_stack_gets_passwords_and_keeps_its_data_and_addresses(freshrec, local):
+    def up(*flags):
+        run = freshrec("up", "--detach", "--workers=0", "--json", *flags, settings=local, timeout=900)
+        assert run.returncode == 0, run.stderr
+        return json.loads(run.stdout)
+
+    def open_ports():
+        processes = StackRecord.read(local.home).processes
+        sockets = [c for name in ("kafka", "redis") for c in processes[name].process().net_connections()]
+        listening = [c.laddr for c in sockets if c.status == "LISTEN"]
+        assert [address.ip for address in listening] == ["127.0.0.1"] * 3
+        return sum(answers_without_a_login(address.port) for address in listening)
+
+    local.home.mkdir(mode=0o755)
+    opened = up("--open")
+    assert "kafka_password" not in opened and open_ports() == 3
     with Producer(local) as producer:
         producer.rate("a", "x")
-    redis = connect_redis(local)
-    redis.set("kept", "yes")
-    listening = [c for p in running_in(local.home) for c in p.net_connections() if c.status == "LISTEN"]
+    connect_redis(local).set("kept", "yes")
+    assert "already running" in freshrec("up", settings=local).stderr
 
-    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
-    assert redis.config_get("appendonly", "maxmemory-policy") == {
+    # Version 0.1.0 left the same folders, this record and no secrets. Its servers are still running.
+    record = json.loads((local.home / "stack.json").read_text())
+    (local.home / "stack.json").write_text(
+        json.dumps({k: record[k] for k in ("kafka", "redis", "processes")})
+    )
+    (local.home / "secrets.json").unlink()
+
+    secured = up()
+    password = urlsplit(secured["redis"]).password
+    assert open_ports() == 0
+    assert secured["kafka"] == opened["kafka"]
+    assert secured["redis"].replace(f"default:{password}@", "") == opened["redis"]
+    assert [path.name for path in local.home.iterdir() if path.stat().st_mode & 0o77] == ["stack.lock"]
+    bare = Settings(home=local.home / "elsewhere", **{k: v for k, v in secured.items() if "api" not in k})
+    for settings in (local, local.replace(kafka=opened["kafka"], redis=opened["redis"]), bare):
+        with Topic(settings) as topic:
+            assert (topic.info().partitions, sum(topic.end_offsets())) == (12, 1)
+        assert connect_redis(settings).get("kept") == b"yes"
+    assert connect_redis(local).config_get("appendonly", "maxmemory-policy") == {
         "appendonly": "yes",
         "maxmemory-policy": "noeviction",
     }
-    assert "already running" in freshrec("up", settings=local).stderr
+    shown = freshrec("up", "--detach", "--workers=0", settings=local).stdout
+    logs = "".join(log.read_text() for log in (local.home / "logs").iterdir())
+    assert not [secret for secret in (password, secured["kafka_password"]) if secret in shown + logs]
+
     assert json.loads(freshrec("down", "--json", settings=local).stdout) == {"stopped": ["kafka", "redis"]}
     assert not running_in(local.home)
     assert "Nothing is running" in freshrec("down", settings=local).stdout
-
-    assert json.loads(freshrec("up", "--detach", "--workers=0", "--json", settings=local).stdout) == first
-    with Topic(local) as topic:
-        assert (topic.info().partitions, sum(topic.end_offsets())) == (12, 1)
-    assert connect_redis(local).get("kept") == b"yes"
+    assert up() == secured
 
 
 @pytest.mark.services

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
 
-from freshrec.connections.address import address_of
+from freshrec.connections.address import address_of, local_stack
 from freshrec.errors import FreshrecError, SettingsError, UnreachableError
 from freshrec.settings import Settings
 
@@ -36,8 +36,8 @@ def kafka_servers(settings: Settings) -> list[str]:
 def aiokafka_options(settings: Settings) -> dict[str, Any]:
     """The keywords that say where Kafka is and how to log in. kafka-python calls them the same."""
     options: dict[str, Any] = {"bootstrap_servers": kafka_servers(settings), "security_protocol": "PLAINTEXT"}
-    if settings.kafka is None:  # The local stack, which has neither TLS nor users.
-        return options
+    if stack := local_stack("kafka", settings):  # Whatever is set for other brokers does not apply to it.
+        settings = Settings(**stack.kafka_login)
     if settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file:
         options |= {"security_protocol": "SSL", "ssl_context": _tls(settings)}
     if settings.kafka_sasl:

@@ -1,5 +1,6 @@
 """The connection to Redis, and its failures in plain words."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,9 @@ from freshrec.settings import Settings
 from freshrec.settings.secrets import SecretUrl
 
 CONNECT_SECONDS = 2.0
+OLDEST_REDIS = 7
+# Redis 6 cannot read the flags on a script's first line, and Redis 5 has no HELLO.
+_TOO_OLD = re.compile(r"unexpected symbol near '#'|unknown command .HELLO")
 
 
 def connect_redis(settings: Settings, timeout: float = 5.0) -> redis.Redis:
@@ -82,8 +86,19 @@ def redis_failure(settings: Settings, error: redis.RedisError) -> FreshrecError:
         return FreshrecError(f"{where} denied a command ({cause}); allow it in the user's ACL")
     if isinstance(error, errors.OutOfMemoryError):
         return FreshrecError(f"{where} is full; raise its maxmemory")
+    if cause.startswith("MISCONF"):
+        return FreshrecError(f"{where} cannot write to its disk; free some space there, and see its log")
+    if cause.startswith("NOREPLICAS"):
+        return FreshrecError(f"{where} has fewer replicas than its min-replicas-to-write; start them")
+    if _TOO_OLD.search(cause):
+        return redis_too_old(settings)
     if isinstance(error, errors.ReadOnlyError):
         return UnreachableError(f"{where} is a read-only replica; set redis to the primary")
     if isinstance(error, errors.ConnectionError | errors.TimeoutError):
         return UnreachableError(f"{where} does not answer ({cause}); start it, or correct the redis setting")
     return FreshrecError(f"{where} refused a command ({cause}); its log may say why")
+
+
+def redis_too_old(settings: Settings) -> FreshrecError:
+    where = f"Redis at {redis_address(settings)}"
+    return FreshrecError(f"{where} is too old; upgrade it to version {OLDEST_REDIS} or newer")

@@ -8,6 +8,7 @@ import typer
 
 from freshrec.errors import FreshrecError
 from freshrec.settings import Settings
+from freshrec.settings.secrets import SecretUrl
 from freshrec_workers.cli.options import Json
 from freshrec_workers.cli.output import print_json, print_table, say, warn
 from freshrec_workers.cli.progress import progress
@@ -20,9 +21,10 @@ def up(
     settings: Settings,
     workers: Annotated[int, typer.Option(min=0, max=12, help="How many workers to start.")] = 1,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return, and leave it running.")] = False,
+    open: Annotated[bool, typer.Option("--open", help="Give Kafka and Redis no passwords.")] = False,
     json: Json = False,
 ) -> None:
-    """Start a local Kafka, Redis and workers on loopback. Other commands then find them.
+    """Start a local Kafka, Redis and workers on loopback. Other commands then find them and their passwords.
 
     Missing programs are fetched once. On a running stack, --detach replaces the workers alone.
 
@@ -44,11 +46,13 @@ def up(
         try:
             fetch_programs()
             with progress("Starting Kafka and Redis"):
-                record = stack.start(workers)
+                record = stack.start(workers, open)
+            if record.open and not open:
+                warn("this stack was started with --open; `freshrec down` and `up` give it passwords")
             if json:
-                print_json({"kafka": record.kafka, "redis": record.redis})
+                print_json({"kafka": record.kafka, "redis": record.redis, **record.kafka_login})
             else:
-                facts = {"Kafka": record.kafka, "Redis": record.redis, "Workers": workers}
+                facts = {"Kafka": record.kafka, "Redis": SecretUrl(record.redis).masked(), "Workers": workers}
                 print_table(["", ""], [*facts.items(), ("Data and logs", stack.home)])
                 if workers:
                     say("On a first run, workers compile their kernels before the first list comes out.")

@@ -1,4 +1,4 @@
-"""A Kafka broker, a Redis server and a worker, each on loopback."""
+"""A Kafka broker, a Redis server, a worker and an API server, each on loopback."""
 
 import base64
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from freshrec.settings import Settings
 from freshrec.settings.sources import VARIABLE
+from freshrec.stack import KAFKA_USER, write_private
 from freshrec.topic import PARTITIONS
 from freshrec_workers.local import programs
 from freshrec_workers.local.process import HOST, Process, free_port
@@ -56,7 +57,10 @@ REDIS_CONFIG = ["appendonly yes", 'save ""', "maxmemory-policy noeviction"]
 
 
 class KafkaServer(Process):
-    """One broker in KRaft mode. `config` overrides its properties; `listeners` adds ports by name."""
+    """One broker in KRaft mode. `config` overrides its properties, and `listeners` adds ports by name.
+
+    With a `password`, every listener asks for it, the controller's too.
+    """
 
     name = "kafka"
     ready_line = b"Kafka Server started"
@@ -68,8 +72,10 @@ class KafkaServer(Process):
         config: Mapping[str, object] | None = None,
         listeners: Mapping[str, int] | None = None,
         log: Path | None = None,
+        password: str | None = None,
     ) -> None:
         super().__init__(folder, log)
+        self._password = password
         self.port = free_port(port)
         self.address = f"{HOST}:{self.port}"
         self.config = dict(config or {})
@@ -87,7 +93,8 @@ class KafkaServer(Process):
                 ["CONTROLLER:PLAINTEXT", *(f"{name}:{name}" for name in self.listeners)]
             ),
         }
-        _write_properties(self.folder / "server.properties", KAFKA_CONFIG | addresses | self.config)
+        properties = KAFKA_CONFIG | addresses | self._login() | self.config
+        _write_properties(self.folder / "server.properties", properties)
         # This file is all that a single broker needs of Kafka's format tool, which would start a second JVM.
         identity = self.folder / "data/meta.properties"
         if not identity.exists():
@@ -95,6 +102,22 @@ class KafkaServer(Process):
             cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
             _write_properties(identity, {"version": 1, "node.id": 1, "cluster.id": cluster})
         return [*command, "server.properties"]
+
+    def _login(self) -> dict[str, str]:
+        if not self._password:
+            return {}
+        names = ["CONTROLLER", *self.listeners]
+        # The broker logs in to itself and to its controller as the same user that clients do.
+        user = f'username="{KAFKA_USER}" password="{self._password}" user_{KAFKA_USER}="{self._password}"'
+        module = f"org.apache.kafka.common.security.plain.PlainLoginModule required {user};"
+        return {
+            "listener.security.protocol.map": ",".join(f"{name}:SASL_PLAINTEXT" for name in names),
+            "inter.broker.listener.name": "PLAINTEXT",
+            "sasl.enabled.mechanisms": "PLAIN",
+            "sasl.mechanism.inter.broker.protocol": "PLAIN",
+            "sasl.mechanism.controller.protocol": "PLAIN",
+            **{f"listener.name.{name.lower()}.plain.sasl.jaas.config": module for name in names},
+        }
 
 
 class RedisServer(Process):
@@ -104,21 +127,29 @@ class RedisServer(Process):
     ready_line = b"Ready to accept connections"
 
     def __init__(
-        self, folder: Path, port: int | None = None, config: Iterable[str] = (), log: Path | None = None
+        self,
+        folder: Path,
+        port: int | None = None,
+        config: Iterable[str] = (),
+        log: Path | None = None,
+        password: str | None = None,
     ) -> None:
         super().__init__(folder, log)
         self.port = free_port(port)
-        self.url = f"redis://{HOST}:{self.port}/0"
-        self.config = list(config)
+        login = f"default:{password}@" if password else ""  # redis-cli needs the user's name too.
+        self.url = f"redis://{login}{HOST}:{self.port}/0"
+        self.config = [f"requirepass {password}", *config] if password else list(config)
 
     def prepare(self) -> list[str]:
         lines = [f"bind {HOST}", f"port {self.port}", *REDIS_CONFIG, *self.config]
-        (self.folder / "redis.conf").write_text("\n".join(lines) + "\n")
+        write_private(self.folder / "redis.conf", "".join(f"{line}\n" for line in lines).encode())
         return [str(programs.redis_server()), "./redis.conf"]
 
 
 class WorkerProcess(Process):
     """`freshrec worker`, given its settings in the environment, where other users cannot read them."""
+
+    command = "worker"
 
     def __init__(self, settings: Settings, name: str = "worker") -> None:
         self.name = name
@@ -126,12 +157,24 @@ class WorkerProcess(Process):
         super().__init__(settings.home / "logs")
 
     def prepare(self) -> list[str]:
-        return [sys.executable, "-P", "-m", "freshrec_workers", "worker"]
+        return [sys.executable, "-P", "-m", "freshrec_workers", self.command]
 
     def environment(self) -> Mapping[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(VARIABLE)}
         return inherited | self.settings.environment()
 
 
+class ServerProcess(WorkerProcess):
+    """`freshrec serve`, on the given port if that is free."""
+
+    command = "serve"
+    ready_line = b"Serving on"
+
+    def __init__(self, settings: Settings, name: str = "api", port: int | None = None) -> None:
+        port = free_port(port)
+        super().__init__(settings.replace(http_host=HOST, http_port=port), name)
+        self.url = f"http://{HOST}:{port}"
+
+
 def _write_properties(path: Path, properties: Mapping[str, object]) -> None:
-    path.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
+    write_private(path, "".join(f"{name}={value}\n" for name, value in properties.items()).encode())

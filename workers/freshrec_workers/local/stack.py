@@ -10,6 +10,7 @@ from freshrec.topic import ensure_topic
 from freshrec_workers.local import programs
 from freshrec_workers.local.guards import locked, uninterrupted
 from freshrec_workers.local.process import Process, end
+from freshrec_workers.local.secrets import Secrets
 from freshrec_workers.local.servers import KafkaServer, RedisServer, WorkerProcess
 
 SERVERS = ("kafka", "redis")
@@ -30,9 +31,10 @@ class LocalStack:
         record = StackRecord.read(self.home)
         return record is not None and all(map(record.runs, SERVERS))
 
-    def start(self, workers: int) -> StackRecord:
-        """Return once the topic has its partitions. A running stack keeps its servers and gets new workers.
+    def start(self, workers: int, open: bool = False) -> StackRecord:
+        """Return once the topic has its partitions. If `open`, Kafka and Redis ask for no password.
 
+        A running stack gets new workers, and keeps Kafka and Redis unless their passwords must come or go.
         A failure or an interruption ends every process that this call started.
         """
         if workers:
@@ -40,9 +42,12 @@ class LocalStack:
         fetch_programs()
         try:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for folder in (self.home / name for name in (*SERVERS, "logs")):
+                folder.mkdir(exist_ok=True)
+                folder.chmod(0o700)  # `home` may be a folder that others can read.
             with locked(self.home / LOCK):
                 try:
-                    return self._start(workers)
+                    return self._start(workers, open)
                 except BaseException:
                     with uninterrupted():
                         for process in reversed(self.processes):
@@ -53,13 +58,16 @@ class LocalStack:
         except OSError as error:
             raise FreshrecError(f"cannot use {self.home} ({error}); choose another with --home") from None
 
-    def _start(self, workers: int) -> StackRecord:
-        record = StackRecord.read(self.home)
-        if record and self.running:
+    def _start(self, workers: int, open: bool) -> StackRecord:
+        record, secrets = StackRecord.read(self.home), Secrets.of(self.home)
+        if record and self.running and (record.open or (record.kafka_password and not open)):
             _end(record, [name for name in record.processes if name not in SERVERS])
         else:
-            record = self._start_servers(record)
-        settings = self.settings.replace(kafka=record.kafka, redis=record.redis)
+            record = self._start_servers(record, None if open else secrets)
+        record.prefix = self.settings.prefix
+        record.api_key = str(self.settings.api_key or secrets.api_key)
+        record.admin_key = str(self.settings.admin_key or secrets.admin_key)
+        settings = self.settings.replace(kafka=record.kafka, redis=record.redis, **record.kafka_login)
         ensure_topic(settings)
         for n in range(workers):
             own = settings.replace(http_port=settings.http_port and settings.http_port + n)
@@ -67,15 +75,17 @@ class LocalStack:
         record.write(self.home)
         return record
 
-    def _start_servers(self, earlier: StackRecord | None) -> StackRecord:
+    def _start_servers(self, earlier: StackRecord | None, secrets: Secrets | None) -> StackRecord:
         kafka_port = redis_port = None
         if earlier:
             _end_all(earlier)
             # Apps that were given the addresses go on working.
             kafka_port, redis_port = urlsplit(f"//{earlier.kafka}").port, urlsplit(earlier.redis).port
-        kafka = KafkaServer(self.home / "kafka", kafka_port, log=self.home / "logs/kafka.log")
-        redis = RedisServer(self.home / "redis", redis_port, log=self.home / "logs/redis.log")
-        record = StackRecord(kafka.address, redis.url)
+        for_kafka, for_redis = (secrets.kafka_password, secrets.redis_password) if secrets else (None, None)
+        kafka = KafkaServer(self.home / "kafka", kafka_port, log=self.log("kafka"), password=for_kafka)
+        redis = RedisServer(self.home / "redis", redis_port, log=self.log("redis"), password=for_redis)
+        record = StackRecord(kafka.address, redis.url, kafka_password=for_kafka, open=not secrets)
+        record.api = earlier.api if earlier else None
         for server in (kafka, redis):
             self._spawn(server, record)
         for server in (redis, kafka):
