@@ -9,8 +9,10 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from kafka import KafkaProducer
+from kafka.admin import ConfigResource
 
 from freshrec.connections import connect_kafka
+from freshrec.topic import Topic
 from freshrec_workers.local.process import HOST, free_port
 from freshrec_workers.monitoring.observer import Observer
 from tests.live import PATIENCE
@@ -57,6 +59,12 @@ def codes(status):
 def watch():
     with ExitStack() as stack:
         yield lambda settings: Watcher(stack.enter_context(Observer(settings)))
+
+
+def configure(settings, **configs):
+    with Topic(settings) as topic:
+        changes = {name.replace("_", "."): str(value) for name, value in configs.items()}
+        topic.admin.alter_configs([ConfigResource("topic", settings.topic, changes)])
 
 
 def ratings(count):

@@ -21,9 +21,7 @@ shift.Shift.turn = lambda *arguments: time.sleep(600)
 
 class Monitor(WorkerProcess):
     ready_line = b"Serving /metrics"
-
-    def prepare(self):
-        return [*super().prepare()[:-1], "monitor"]
+    command = "monitor"
 
 
 def scrape(address):

@@ -6,22 +6,17 @@ import re
 from pathlib import Path
 
 from kafka import TopicPartition
-from kafka.admin import ConfigResource
 
 from freshrec.connections import connect_redis
 from freshrec.topic import Topic
+from freshrec_workers.local import programs
 from freshrec_workers.monitoring.problems import CODES
+from freshrec_workers.monitoring.warnings import WARNING_CODES
 from freshrec_workers.store.store import Store
 from tests.live import PATIENCE
-from tests.monitoring.conftest import codes, fetch, ratings, send
+from tests.monitoring.conftest import codes, configure, fetch, ratings, send
 
 ROOT = Path(__file__).parents[2]
-
-
-def configure(settings, **configs):
-    with Topic(settings) as topic:
-        changes = {name.replace("_", "."): str(value) for name, value in configs.items()}
-        topic.admin.alter_configs([ConfigResource("topic", settings.topic, changes)])
 
 
 def make_store(settings):
@@ -156,6 +151,37 @@ def test_redis_fills_up_may_evict_and_goes_away(settings, private_redis, start_w
     watcher.healthy()
 
 
+def test_a_redis_that_takes_no_writes_says_nothing_of_workers(settings, private_redis, watch):
+    server = private_redis(config=["appendonly no", "save 3600 1"])
+    settings = settings.replace(redis=server.url)
+    make_store(settings)
+    watcher, redis = watch(settings), connect_redis(settings)
+
+    (server.folder / "dump.rdb").mkdir()  # Saving now fails, as it does on a full disk.
+    redis.bgsave()
+    assert "cannot write to its disk" in watcher.reports("redis_read_only").message
+    status = watcher.look()
+    assert (codes(status), status.workers, status.lag) == (["redis_read_only"], None, 0)
+
+    (server.folder / "dump.rdb").rmdir()
+    redis.save()
+    assert codes(watcher.clears("redis_read_only")) == ["no_worker"]
+
+    redis.config_set("min-replicas-to-write", 1)
+    assert "min-replicas-to-write" in watcher.reports("redis_read_only").message
+
+
+def test_redis_6_is_named_as_too_old(settings, private_redis, watch, freshrec, monkeypatch):
+    old = programs._from_conda("redis-6", "Redis 6", "redis-server 6.*") / "bin/redis-server"
+    monkeypatch.setattr(programs, "redis_server", lambda: old)
+    settings = settings.replace(redis=private_redis().url)
+    make_store(settings)
+
+    assert codes(watch(settings).look()) == ["redis_too_old"]
+    run = freshrec("wait", settings=settings)
+    assert run.returncode == 1 and "upgrade it to version 7" in run.stderr
+
+
 def test_kafka_is_out_of_reach(settings, watch, link):
     make_store(settings)
     network = link(settings.kafka)
@@ -192,5 +218,6 @@ def test_the_prefix_is_another_topics(settings, watch, redis_client):
 
 
 def test_every_code_has_a_test_and_a_place_in_the_manual():
-    for text in (Path(__file__).read_text(), (ROOT / "docs/operations.md").read_text()):
-        assert [code for code in CODES if not re.search(f'["`]{code}["`]', text)] == []
+    tests = "".join(path.read_text() for path in (ROOT / "tests").glob("*/test_*.py"))
+    for text in (tests, "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))):
+        assert [code for code in (*CODES, *WARNING_CODES) if not re.search(f'["`]{code}["`]', text)] == []

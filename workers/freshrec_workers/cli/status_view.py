@@ -7,23 +7,32 @@ from rich.table import Table
 from rich.text import Text
 
 from freshrec_workers.cli.output import table, text
-from freshrec_workers.monitoring.status import Status
+from freshrec_workers.monitoring.status import Status, TakeUp
 from freshrec_workers.store.reports import CUTOFF, LATENCY_BOUNDS
 from freshrec_workers.words import UNKNOWN, counted, duration, number, runs, size
 
-_STATE_STYLES = {"working": "green", "standby": "", "loading": "yellow", "waiting": "red", "stuck": "red"}
+_STATE_STYLES = {
+    "working": "green",
+    "serving": "green",
+    "standby": "",
+    "loading": "yellow",
+    "waiting": "red",
+    "stuck": "red",
+}
 _RATES = ("events", "refreshes", "rejects")
-_WEIGHTS = 6
+_NAMED = 6  # Of a long list of weights or kinds, the largest so many are shown.
 
 
 def status_view(status: Status) -> RenderableType:
     parts: list[RenderableType] = [headline(status)]
-    if status.problems:
+    if status.problems or status.warnings:
         parts += ["", problems(status)]
     if rows := list(_facts(status)):
         parts += ["", table(["", ""], [(text(name, "bold"), value) for name, value in rows])]
     if status.reports:
         parts += ["", workers(status)]
+    if status.server_reports:
+        parts += ["", servers(status)]
     return Group(*parts)
 
 
@@ -32,10 +41,12 @@ def headline(status: Status) -> Text:
     return Text.assemble(verdict, text(f"  prefix {status.prefix}, topic {status.topic}"))
 
 
-def problems(status: Status) -> Table:
+def problems(status: Status, warnings: bool = True) -> Table:
     rows: list[tuple[object, object]] = []
-    for problem in status.problems:
-        rows += [(text(problem.code, "red"), f"{problem.message}."), ("", text(f"{problem.remedy}.", "bold"))]
+    for found, colour in ((status.problems, "red"), (status.warnings if warnings else [], "yellow")):
+        for problem in found:
+            rows.append((text(problem.code, colour), f"{problem.message}."))
+            rows.append(("", text(f"{problem.remedy}.", "bold")))
     return table(["", ""], rows)
 
 
@@ -55,6 +66,21 @@ def workers(status: Status) -> Table:
     return table(["worker", "state", "shards", ">events/s", ">cpu", ">memory", ">port"], rows)
 
 
+def servers(status: Status) -> Table:
+    rows = [
+        (
+            report.name,
+            text(report.state, _STATE_STYLES[report.state]),
+            duration(report.age_seconds),
+            number(report.requests_per_second),
+            size(report.memory),
+            report.http.rpartition(":")[2],
+        )
+        for report in status.server_reports
+    ]
+    return table(["server", "state", ">data's age", ">requests/s", ">memory", ">port"], rows)
+
+
 def lag(status: Status) -> str:
     age = f", the oldest {duration(status.lag_seconds)} old" if status.lag else ""
     return counted(status.lag, "event") + age
@@ -71,8 +97,19 @@ def bound(seconds: float | None) -> str:
 
 
 def stored(status: Status) -> str:
-    counts = (status.users, "user"), (status.items, "item"), (status.ratings, "rating")
-    return ", ".join(counted(count, noun) for count, noun in counts)
+    """Of visitors, ratings and interactions, it names only what this deployment has."""
+    counts = {"user": status.users, "visitor": status.visitors, "item": status.items}
+    counts |= {"rating": status.ratings, "interaction": status.interactions}
+    return ", ".join(counted(n, noun) for noun, n in counts.items() if n or noun in ("user", "item"))
+
+
+def by_kind(counts: dict[str, int]) -> str:
+    named = [f"{kind} {count:,}" for kind, count in counts.items()]
+    return ", ".join(named[:_NAMED]) + (f" and {len(named) - _NAMED} more" if named[_NAMED:] else "")
+
+
+def take_up(found: TakeUp) -> str:
+    return f"{found.rate:.1%} of {counted(found.shown, 'shown item')}"
 
 
 def memory(status: Status) -> str:
@@ -101,6 +138,10 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
         spread = f"median {duration(ages.median)}, oldest {duration(ages.oldest)}"
         yield "Age of lists", f"{spread} (of {ages.sampled} sampled); {standing}"
     yield "Stored", stored(status)
+    if status.types:
+        yield "Events by type", by_kind(status.types)
+    if status.ignored:
+        yield "Ignored records", by_kind(status.ignored)
     yield "Redis", memory(status)
     if status.reject_reasons:
         reason, count = next(iter(status.reject_reasons.items()))
@@ -109,6 +150,8 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
         yield "Ignored fields", ", ".join(status.ignored_fields)
     if status.workers:
         yield "Quality", quality(status)
+    if status.take_up:
+        yield "Take-up", take_up(status.take_up)
     if status.weights:
-        heaviest = sorted(status.weights.items(), key=lambda pair: -abs(pair[1]))[:_WEIGHTS]
+        heaviest = sorted(status.weights.items(), key=lambda pair: -abs(pair[1]))[:_NAMED]
         yield "Top weights", ", ".join(f"{name} {weight:.2f}" for name, weight in heaviest)

@@ -54,12 +54,18 @@ class TopView:
             status_view.headline(status), text(f" Redis {status_view.memory(status)}   q quits", "dim")
         )
         yield head
-        yield status_view.problems(status) if status.problems else ""
+        if status.problems:
+            yield status_view.problems(status, warnings=False)
+        else:
+            codes = ", ".join(warning.code for warning in status.warnings)
+            yield _line("Warnings", (f" {codes}; see `freshrec status`", "yellow")) if codes else ""
         yield from self._histories(options.max_width, _ASCII_BARS if options.ascii_only else _BARS)
         yield _line("Event to list", f" {status_view.latency(status)}")
         yield _line("Stored", f" {status_view.stored(status)}")
         yield _line("Quality", f" {status_view.quality(status)}")
-        yield ""
+        types = [status_view.by_kind(status.types)] if status.types else []
+        types += [f"take-up {status_view.take_up(status.take_up)}"] if status.take_up else []
+        yield _line("By type", f" {'; '.join(types)}") if types else ""
         beside = Table.grid(padding=(0, 3), expand=True)
         beside.add_column(min_width=_SHARDS)
         beside.add_column(ratio=1)
@@ -70,6 +76,8 @@ class TopView:
         yield beside
         if status.reports:
             yield from ("", status_view.workers(status))
+        if status.server_reports:
+            yield from ("", status_view.servers(status))
 
     def _histories(self, width: int, bars: str) -> RenderResult:
         room = max(width - _NAME - _VALUE - _PEAK - 3, 1)

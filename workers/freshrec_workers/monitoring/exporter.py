@@ -13,6 +13,7 @@ from freshrec.settings import Settings
 from freshrec_workers.monitoring.observer import Observer
 from freshrec_workers.monitoring.problems import CODES
 from freshrec_workers.monitoring.status import Status
+from freshrec_workers.monitoring.warnings import WARNING_CODES
 
 
 @contextmanager
@@ -59,15 +60,22 @@ def _metrics(status: Status) -> Iterator[Metric]:
     for name, help, value in [
         ("healthy", "1 if there is no problem.", status.healthy),
         ("workers", "Workers alive.", status.workers),
+        ("servers", "API servers alive.", status.servers),
         ("lag_seconds", "The age of the oldest unread record.", status.lag_seconds),
         ("users", "Users stored.", status.users),
+        ("visitors", "Visitors stored.", status.visitors),
         ("items", "Items stored.", status.items),
         ("ratings", "Ratings stored.", status.ratings),
+        ("interactions", "Interactions with no rating that are stored.", status.interactions),
         ("list_age_seconds", "The median age of a sample of users' lists.", ages.median if ages else None),
         ("redis_used_bytes", "Memory that Redis uses.", memory.used if memory else None),
         ("redis_limit_bytes", "Its maxmemory, or else its machine's.", memory.limit if memory else None),
     ]:
         yield gauge(name, help, "", {"": value})
-    found = {problem.code for problem in status.problems}
-    yield gauge("problem", "1 while the problem lasts.", "code", {code: code in found for code in CODES})
+    for name, codes, present in (
+        ("problem", CODES, status.problems),
+        ("warning", WARNING_CODES, status.warnings),
+    ):
+        found = {problem.code for problem in present}
+        yield gauge(name, f"1 while the {name} lasts.", "code", {code: code in found for code in codes})
     yield gauge("lag_events", "Unread records.", "shard", {str(s.shard): s.lag for s in status.shards})

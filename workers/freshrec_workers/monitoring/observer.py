@@ -8,25 +8,29 @@ from statistics import median
 from typing import Any, Self
 
 import msgspec
+from redis import ResponseError
 
 from freshrec.connections import connect_redis, redis_errors
+from freshrec.connections.address import local_stack
+from freshrec.connections.redis import OLDEST_REDIS, redis_failure, redis_too_old
 from freshrec.errors import FreshrecError, SettingsError
 from freshrec.lists import TopList
 from freshrec.settings import Settings
-from freshrec.topic import NoTopicError
-from freshrec_workers.monitoring.log import Log
-from freshrec_workers.monitoring.problems import diagnose, from_error
-from freshrec_workers.monitoring.status import Latency, ListAges, Quality, RedisMemory, Shard, Status
+from freshrec.topic import NoTopicError, Topic
+from freshrec_workers.monitoring.lag import LogOffsets, read_lag
+from freshrec_workers.monitoring.problems import NO_SERVER, diagnose, from_error
+from freshrec_workers.monitoring.status import Durability, ListAges, RedisMemory, Retention, Shard, Status
+from freshrec_workers.monitoring.warnings import find_warnings
 from freshrec_workers.store.layout import ShardState
-from freshrec_workers.store.offsets import GapError, check_offsets, check_topic
+from freshrec_workers.store.offsets import GapError, check_last_records, check_offsets, check_topic
 from freshrec_workers.store.reading import titles
 from freshrec_workers.store.rejects import reject_counts
-from freshrec_workers.store.reports import RECENT_SECONDS, Reports
+from freshrec_workers.store.reports import Reports
 from freshrec_workers.store.store import DivergedError, NoStoreError, Progress, Store
 
 _SAMPLED_LISTS = 100
 _TRENDING = 10
-_WORTH_ASKING = 2.0  # Seconds of lag, below which neither arrivals nor retention matter.
+_COUNTS = ("users", "visitors", "items", "ratings", "interactions")
 
 
 def read_status(settings: Settings) -> Status:
@@ -44,13 +48,6 @@ def watch(settings: Settings) -> Iterator[Status]:
 
 
 @dataclass
-class _Reach:
-    topic_id: str
-    starts: list[int]
-    ends: list[int]
-
-
-@dataclass
 class _Stored:
     now: float
     store: Store | None
@@ -62,23 +59,22 @@ class Observer:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._log: Log | None = None
+        self._topic: Topic | None = None
         self._redis: Any = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._close_log()
+        self._close_kafka()
         self._close_redis()
 
     def look(self) -> Status:
         """Kafka is asked first, so that what arrives in between is not taken for lag."""
-        status, reach, stored = Status(self._settings.prefix, self._settings.topic), None, None
+        status, log, stored = Status(self._settings.prefix, self._settings.topic), None, None
         with self._asking_kafka(status):
-            self._log = self._log or Log(self._settings)
-            topic = self._log.topic
-            reach = _Reach(topic.info().id, topic.start_offsets(), topic.end_offsets())
+            self._topic = self._topic or Topic(self._settings)
+            log = _read_topic(status, self._topic)
         try:
             stored = self._read_redis(status)
         except SettingsError:
@@ -86,10 +82,13 @@ class Observer:
         except FreshrecError as error:
             status.problems.append(from_error("redis_unreachable", error))
             self._close_redis()
-        if self._log and reach and stored:
+        if self._topic and log and stored:
             with self._asking_kafka(status):
-                _read_lag(status, self._log, reach, stored)
+                _compare_offsets(status, self._topic, log, stored)
         status.problems += diagnose(status)
+        if status.servers == 0 and self._expects_a_server():
+            status.problems.append(NO_SERVER)
+        status.warnings = list(find_warnings(status))
         status.healthy = not status.problems
         return status
 
@@ -103,35 +102,58 @@ class Observer:
             status.problems.append(from_error("no_topic", error))
         except FreshrecError as error:
             status.problems.append(from_error("kafka_unreachable", error))
-            self._close_log()
+            self._close_kafka()
 
     def _read_redis(self, status: Status) -> _Stored | None:
         settings = self._settings
         self._redis = redis = self._redis or connect_redis(settings, timeout=3)
         with redis_errors(settings):
-            memory = redis.info("memory")
-            limit = memory.get("maxmemory") or memory.get("total_system_memory") or None
-            status.redis_memory = RedisMemory(
-                memory["used_memory"], limit, memory.get("maxmemory_policy", "")
-            )
+            info = redis.info()
+            limit = info.get("maxmemory") or info.get("total_system_memory") or None
+            status.redis_memory = RedisMemory(info["used_memory"], limit, info.get("maxmemory_policy", ""))
+            if int(str(info["redis_version"]).partition(".")[0]) < OLDEST_REDIS:
+                status.problems.append(from_error("redis_too_old", redis_too_old(settings)))
+                return None
             try:
                 store = Store(redis, settings)
                 progress = store.progress()
             except (NoStoreError, DivergedError):
-                status.users = status.items = status.ratings = status.rejected = 0
-                return _Stored(_read_reports(status, Reports(redis, settings.prefix)), None, {})
+                for name in (*_COUNTS, "rejected"):
+                    setattr(status, name, 0)
+                return _Stored(self._read_reports(status), None, {})
             except FreshrecError as error:
                 status.problems.append(from_error("wrong_store", error))
                 return None
-            now = _read_reports(status, Reports(redis, settings.prefix))
+            now = self._read_reports(status)
             _read_store(status, store, progress)
             _read_lists(status, store, progress, now)
         return _Stored(now, store, progress.states)
 
-    def _close_log(self) -> None:
-        if self._log:
-            self._log.close()
-        self._log = None
+    def _read_reports(self, status: Status) -> float:
+        """Return the time by Redis's clock."""
+        source = Reports(self._redis, self._settings.prefix)
+        now, reports = source.read()
+        if not reports:
+            try:
+                source.check_writable()
+            except ResponseError as error:
+                # Workers and servers may well be running, but cannot say so.
+                status.problems.append(from_error("redis_read_only", redis_failure(self._settings, error)))
+                return now
+        status.add_reports(reports, now)
+        status.server_reports = source.read_servers()
+        status.servers = len(status.server_reports)
+        return now
+
+    def _expects_a_server(self) -> bool:
+        stack = local_stack("redis", self._settings)
+        its_own = stack and "api" in stack.processes and stack.prefix == self._settings.prefix
+        return bool(self._settings.api or its_own)
+
+    def _close_kafka(self) -> None:
+        if self._topic:
+            self._topic.close()
+        self._topic = None
 
     def _close_redis(self) -> None:
         if self._redis:
@@ -139,20 +161,19 @@ class Observer:
         self._redis = None
 
 
-def _read_reports(status: Status, source: Reports) -> float:
-    """Return the time by Redis's clock."""
-    now, reports = source.read()
-    status.reports, status.workers = reports, len(reports)
-    for name in ("events", "refreshes", "rejects"):
-        setattr(status, f"{name}_per_second", round(sum(r.latest.per_second(name) for r in reports), 1))
-    status.latency, status.quality = Latency.of(reports), Quality.of(reports)
-    status.weights = next((report.weights for report in reports if 0 in report.partitions), None) or None
-    return now
+def _read_topic(status: Status, topic: Topic) -> LogOffsets:
+    info = topic.info()
+    status.durability = durability = Durability(topic.brokers(), info.replicas)
+    if config := topic.config():
+        status.retention = Retention(config.retention_seconds, config.retention_bytes)
+        durability.min_in_sync, durability.compacted = config.min_in_sync, config.compacted
+        durability.unclean_elections = config.unclean_elections
+    return LogOffsets.of(topic, info.id)
 
 
 def _read_store(status: Status, store: Store, progress: Progress) -> None:
     states = progress.states.values()
-    for name in ("users", "items", "ratings"):
+    for name in _COUNTS:
         setattr(status, name, sum(getattr(state, name) for state in states))
     status.reject_reasons = reject_counts(store)
     status.rejected = sum(status.reject_reasons.values())
@@ -190,34 +211,20 @@ def _as_list(value: bytes | None) -> TopList | None:
         return None
 
 
-def _read_lag(status: Status, log: Log, reach: _Reach, stored: _Stored) -> None:
-    del status.shards[len(reach.ends) :]
-    status.shards += map(Shard, range(len(status.shards), len(reach.ends)))
+def _compare_offsets(status: Status, topic: Topic, log: LogOffsets, stored: _Stored) -> None:
+    del status.shards[len(log.ends) :]
+    status.shards += map(Shard, range(len(status.shards), len(log.ends)))
     if stored.store:
         try:
-            check_topic(stored.store, reach.topic_id)
+            check_topic(stored.store, log.topic_id)
         except GapError as error:
             status.problems.append(from_error("events_lost", error))
             return  # The stored offsets are another log's.
+        held = {shard.shard for shard in status.shards if shard.owner}  # A worker checks what it holds.
         try:
             # The workers have read on since Kafka was asked, perhaps into a transaction.
-            check_offsets(stored.states, reach.starts, log.topic.end_offsets(committed=False))
+            check_offsets(stored.states, log.starts, topic.end_offsets(committed=False))
+            check_last_records({at: state for at, state in stored.states.items() if at not in held}, topic)
         except GapError as error:
             status.problems.append(from_error("events_lost", error))
-    bounds = zip(status.shards, reach.starts, reach.ends, strict=False)
-    spans = {shard.shard: range(max(shard.offset or 0, start), end) for shard, start, end in bounds}
-    unread = log.first_unread(spans)
-    for shard in status.shards:
-        shard.lag, shard.lag_seconds, shard.lag_bytes = 0, 0.0, 0
-        if first := unread.get(shard.shard):
-            shard.lag = reach.ends[shard.shard] - first.offset
-            shard.lag_seconds = first.sent and round(max(stored.now - first.sent, 0.0), 3)
-            shard.lag_bytes = shard.lag * first.size
-    status.lag = sum(shard.lag or 0 for shard in status.shards)
-    ages = [shard.lag_seconds for shard in status.shards if shard.lag and shard.lag_seconds is not None]
-    status.lag_seconds = max(ages, default=None if status.lag else 0.0)
-    if (status.lag_seconds or 0) > _WORTH_ASKING:
-        earlier = log.topic.offsets_at(stored.now - RECENT_SECONDS)
-        arrived = sum(max(end - offset, 0) for end, offset in zip(reach.ends, earlier, strict=False))
-        status.arrivals_per_second = arrived / RECENT_SECONDS
-        status.retention = log.retention()
+    read_lag(status, topic, log, stored.now)

@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 
 from freshrec.errors import FreshrecError
+from freshrec.topic import CompactedTopicError
 from freshrec_workers.monitoring.status import Problem, Status
-from freshrec_workers.store.reports import RECENT_SECONDS
+from freshrec_workers.store.reports import INPUT_SETTINGS, RECENT_SECONDS, Report, ServerReport
 from freshrec_workers.words import counted, duration, number, runs, size
 
 CODES = (
     "kafka_unreachable",
     "no_topic",
     "redis_unreachable",
+    "redis_too_old",
+    "redis_read_only",
     "wrong_store",
     "events_lost",
+    "compacted_topic",
     "retention_risk",
     "redis_memory",
     "redis_evicts",
@@ -24,10 +28,18 @@ CODES = (
     "backlog",
     "stale_lists",
     "reject_burst",
+    "stale_server",
     "settings_differ",
+    "no_server",
+)
+NO_SERVER = Problem(
+    "no_server",
+    "No API server is running, so queries get no answer",
+    "Start one with `freshrec serve`, or with `freshrec up --detach` on the local stack",
 )
 
 _LATE_SECONDS = 10.0
+_STALE_SERVER_SECONDS = 30.0
 _RETENTION_SHARE = 0.5
 _MEMORY_SHARE = 0.85
 _BURST_RECORDS, _BURST_SHARE = 20, 0.05
@@ -42,14 +54,19 @@ def from_error(code: str, error: FreshrecError | str) -> Problem:
 
 
 def diagnose(status: Status) -> Iterator[Problem]:
-    for check in (_retention, _redis, _workers, _lag, _lists, _rejects, _settings):
+    for check in (_compaction, _retention, _redis, _workers, _lag, _lists, _rejects, _servers, _settings):
         yield from check(status)
+
+
+def _compaction(status: Status) -> Iterator[Problem]:
+    if status.durability and status.durability.compacted:
+        yield from_error("compacted_topic", CompactedTopicError(status.topic))
 
 
 def _retention(status: Status) -> Iterator[Problem]:
     if not (limits := status.retention):
         return
-    unread = max(shard.lag_bytes or 0 for shard in status.shards)
+    unread = max((shard.lag_bytes or 0 for shard in status.shards), default=0)
     if limits.seconds is not None and (status.lag_seconds or 0) > _RETENTION_SHARE * limits.seconds:
         setting = "retention.ms"
         message = f"An unread event is {duration(status.lag_seconds)} old, and Kafka keeps it for "
@@ -136,15 +153,27 @@ def _rejects(status: Status) -> Iterator[Problem]:
         yield Problem("reject_burst", message, remedy)
 
 
+def _servers(status: Status) -> Iterator[Problem]:
+    """While no worker works, every server's answers grow old, and that has a problem of its own."""
+    if not any(report.state == "working" for report in status.reports):
+        return
+    for report in status.server_reports:
+        if report.state != "loading" and (report.age_seconds or 0) > _STALE_SERVER_SECONDS:
+            message = f"The server {report.name} answers from data {duration(report.age_seconds)} old"
+            yield Problem("stale_server", message, "See its log, and restart it if that does not say why")
+
+
 def _settings(status: Status) -> Iterator[Problem]:
-    for report in status.reports[1:]:
-        first = status.reports[0]
+    reports: list[Report | ServerReport] = [*status.reports, *status.server_reports]
+    for report in reports[1:]:
+        first, is_server = reports[0], isinstance(report, ServerReport)
         differences = [
             f"{name} ({first.settings.get(name, 'default')} and {report.settings.get(name, 'default')})"
             for name in sorted(first.settings | report.settings)
             if first.settings.get(name, ...) != report.settings.get(name, ...)
+            and not (is_server and name in INPUT_SETTINGS)
         ]
         if differences:
-            message = f"The workers {first.name} and {report.name} differ in {', '.join(differences)}"
-            yield Problem("settings_differ", message, "Restart the workers with the same settings")
+            message = f"The processes {first.name} and {report.name} differ in {', '.join(differences)}"
+            yield Problem("settings_differ", message, "Restart workers and servers with the same settings")
             return

@@ -1,11 +1,11 @@
 """The health of a deployment at one moment. It is the JSON of `status`; None is what could not be learned."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate, zip_longest
 from typing import Self
 
-from freshrec_workers.monitoring.log import Retention
-from freshrec_workers.store.reports import LATENCY_BOUNDS, Report, Score
+from freshrec_workers.store.reports import LATENCY_BOUNDS, Report, Score, ServerReport
 
 
 @dataclass
@@ -71,6 +71,55 @@ class Quality:
 
 
 @dataclass
+class TakeUp:
+    """Items that `shown` events named, and those of them that their user then interacted with."""
+
+    shown: int
+    taken_up: int
+    rate: float
+
+    @classmethod
+    def of(cls, reports: list[Report]) -> Self | None:
+        shown, taken_up = (sum(getattr(report, name) for report in reports) for name in ("shown", "taken_up"))
+        return cls(shown, taken_up, min(taken_up / shown, 1.0)) if shown else None
+
+
+@dataclass
+class DatedAhead:
+    """Events whose `ts` was later than their arrival in Kafka."""
+
+    events: int
+    seconds: float  # By how much the latest were ahead.
+    seconds_ago: float  # When those came.
+
+    @classmethod
+    def of(cls, reports: list[Report], now: float) -> Self | None:
+        if not (events := sum(report.ahead for report in reports)):
+            return None
+        latest = max(reports, key=lambda report: report.ahead_at)
+        return cls(events, round(latest.ahead_seconds, 3), round(max(now - latest.ahead_at, 0.0), 1))
+
+
+@dataclass
+class Retention:
+    """None where there is no limit."""
+
+    seconds: float | None = None
+    bytes: int | None = None  # Of one partition.
+
+
+@dataclass
+class Durability:
+    """How the topic is replicated. What needs the right to read its configuration may be None."""
+
+    brokers: int
+    replicas: int
+    min_in_sync: int | None = None
+    unclean_elections: bool | None = None
+    compacted: bool | None = None
+
+
+@dataclass
 class ListAges:
     """Seconds since lists were written. On a quiet topic they grow old and stay `settled`."""
 
@@ -94,28 +143,51 @@ class Status:
     topic: str
     healthy: bool = False
     problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)  # Worth mending, but lists are fresh and right.
     lag: int | None = None
     lag_seconds: float | None = None
     users: int | None = None
+    visitors: int | None = None
     items: int | None = None
     ratings: int | None = None
+    interactions: int | None = None
     rejected: int | None = None
     workers: int | None = None
+    servers: int | None = None
     events_per_second: float | None = None
     refreshes_per_second: float | None = None
     rejects_per_second: float | None = None
-    arrivals_per_second: float | None = None  # Like `retention`, asked of Kafka only when events are late.
+    arrivals_per_second: float | None = None  # Asked of Kafka only when events are late.
     retention: Retention | None = None
+    durability: Durability | None = None
     latency: Latency | None = None
     list_ages: ListAges | None = None
     quality: Quality | None = None
+    take_up: TakeUp | None = None
     weights: dict[str, float] | None = None
     redis_memory: RedisMemory | None = None
     reject_reasons: dict[str, int] | None = None
     ignored_fields: list[str] | None = None
+    types: dict[str, int] | None = None
+    unknown_types: dict[str, int] | None = None
+    ignored: dict[str, int] | None = None
+    dated_ahead: DatedAhead | None = None
     trending: list[str] | None = None
     shards: list[Shard] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
+    server_reports: list[ServerReport] = field(default_factory=list)
+
+    def add_reports(self, reports: list[Report], now: float) -> None:
+        """Fill in all that follows from the reports of the workers that are alive."""
+        self.reports, self.workers = reports, len(reports)
+        for name in ("events", "refreshes", "rejects"):
+            setattr(self, f"{name}_per_second", round(sum(r.latest.per_second(name) for r in reports), 1))
+        for name in ("types", "unknown_types", "ignored"):
+            counts: Counter[str] = sum((Counter(getattr(report, name)) for report in reports), Counter())
+            setattr(self, name, dict(counts.most_common()))
+        self.latency, self.quality = Latency.of(reports), Quality.of(reports)
+        self.take_up, self.dated_ahead = TakeUp.of(reports), DatedAhead.of(reports, now)
+        self.weights = next((report.weights for report in reports if 0 in report.partitions), None) or None
 
 
 def _summed(counts: list[list[int]]) -> list[int]:

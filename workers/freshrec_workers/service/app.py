@@ -67,8 +67,8 @@ async def _run(settings: Settings, meter: Meter) -> None:
 def _report(app: App, reporter: Reporter) -> None:
     @app.every(_REPORT_SECONDS)
     async def report() -> None:
-        if news := reporter.news():
-            await asyncio.to_thread(reporter.send, news)
+        if due := reporter.next_report():
+            await asyncio.to_thread(reporter.send, due)
 
 
 def _mirror_offsets(app: App, worker: Worker) -> None:

@@ -7,12 +7,14 @@ at a time, at a twentieth of the speed, and acknowledge events whose handler fai
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from functools import partial
 from typing import Any
 
 import aiokafka
 import faust
 from aiohttp.web import TCPSite
 from aiokafka import TopicPartition, errors
+from aiokafka.client import ConnectionGroup
 from aiokafka.consumer.fetcher import PartitionRecords
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
@@ -31,6 +33,8 @@ _POLL_MS = 500
 # The compiled record has all that is needed. Copying it into a ConsumerRecord would cost more than
 # everything else that a worker does with it.
 PartitionRecords._consumer_record = lambda self, partition, record: record
+# Asking about a deleted topic would otherwise have the broker make it anew, with one partition.
+aiokafka.client.MetadataRequest = partial(aiokafka.client.MetadataRequest, allow_auto_topic_creation=False)
 
 
 class Membership:
@@ -43,7 +47,7 @@ class Membership:
         """A rebalance has ended."""
 
     def offset_lost(self) -> None:
-        """An offset that was asked for is not in the log."""
+        """An offset that was asked for is not in the log, or the log may have lost its end."""
 
     def refused(self, error: FreshrecError) -> None:
         """Kafka will not serve this worker, however long it waits."""
@@ -61,6 +65,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         super().__post_init__()
         self._positions: dict[TopicPartition, int] = {}
         self._paused: set[TopicPartition] = set()
+        self._connections: dict[TopicPartition, Any] = {}  # Over which each partition has been read.
         self._joined = asyncio.Event()
 
     async def on_start(self) -> None:
@@ -111,6 +116,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         assigned = {at.partition: at for at in self._consumer.assignment()}
         self._positions = {assigned[at]: offset for at, offset in offsets.items() if at in assigned}
         self._epoch, self._paused = epoch, set()
+        self._connections = {at: found for at in self._positions if (found := self._connection_to_leader(at))}
         for partition, offset in self._positions.items():
             self._consumer.seek(partition, offset)
             self._consumer.resume(partition)
@@ -181,6 +187,10 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         for partition, offset in self._positions.items():
             state = assignment.state_value(partition)
             if state.position != offset:
+                connection = self._connection_to_leader(partition)
+                if self._connections.setdefault(partition, connection) is not connection:
+                    self._leader_changed()
+                    return
                 self._positions[partition] = state.position
                 fetches.append(
                     Fetch(partition.partition, found.get(partition, []), state.position, state.lso)
@@ -195,6 +205,19 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         self._resume()
         if fetches:
             self.app.buffer.wait_until_handled()  # It stops the whole loop, since aiokafka fetches by itself.
+
+    def _connection_to_leader(self, partition: TopicPartition) -> Any:
+        client = self._consumer._client
+        connection = client._conns.get(
+            (client.cluster.leader_for_partition(partition), ConnectionGroup.DEFAULT)
+        )
+        return connection if connection and connection.connected() else None
+
+    def _leader_changed(self) -> None:
+        """A new or restarted leader may hold other records at the offsets read, so have the worker check."""
+        self._consumer.pause(*self._positions)
+        self._positions, self._paused = {}, set()
+        self.app.membership.offset_lost()
 
     def _resume(self) -> None:
         for partition in [at for at in self._paused if not self.app.buffer.full(at.partition)]:

@@ -25,7 +25,7 @@ class _WorkerCollector(Collector):
         self._prefix = reporter.worker.settings.prefix
 
     def collect(self) -> Iterator[Metric]:
-        for metric in (*self._work(), *self._standing(), *self._quality()):
+        for metric in (*self._work(), *self._events(), *self._state(), *self._quality()):
             for sample in metric.samples:
                 sample.labels["prefix"] = self._prefix
             yield metric
@@ -42,8 +42,27 @@ class _WorkerCollector(Collector):
             meter.latency_total,
         )
 
-    def _standing(self) -> Iterator[Metric]:
-        reporter, partitions = self._reporter, self._reporter.partitions()
+    def _events(self) -> Iterator[Metric]:
+        meter = self._meter
+        for name, help, label, counts in [
+            ("events_by_type", "Ratings and interactions applied.", "type", meter.types),
+            ("ignored_records", "Records that were neither events nor rejects.", "kind", meter.ignored),
+        ]:
+            counter = CounterMetricFamily(f"freshrec_{name}", help, labels=[label])
+            for key, count in counts.items():
+                counter.add_metric([key], count)
+            yield counter
+        # Producers choose the spellings of unknown types, so `status` names those and no label does.
+        for name, help, count in [
+            ("unknown_type_events", "Events of unknown types.", sum(meter.unknown_types.values())),
+            ("future_events", "Events dated later than they reached Kafka.", meter.ahead),
+            ("shown_items", "Items that `shown` events named.", meter.shown),
+            ("taken_up_items", "Those that their user then interacted with.", meter.taken_up),
+        ]:
+            yield CounterMetricFamily(f"freshrec_{name}", help, count)
+
+    def _state(self) -> Iterator[Metric]:
+        reporter, partitions = self._reporter, self._reporter.worker.partitions
         backlog = reporter.worker.buffer.backlog if partitions else 0
         info = GaugeMetricFamily("freshrec_worker_info", "Its name and version.", labels=["name", "version"])
         info.add_metric([self._meter.name, reporter.version], 1)
@@ -55,8 +74,8 @@ class _WorkerCollector(Collector):
         for name, help, value in [
             ("partitions", "Partitions held.", len(partitions)),
             ("lag_events", "Their unread records, as of the last fetch.", backlog),
-            ("due_lists", "Users whose list is behind their own events.", reporter.due()),
-            ("turn_seconds", "How long the present turn has taken.", reporter.turn_seconds()),
+            ("due_lists", "Users whose list is behind their own events.", self._meter.due),
+            ("turn_seconds", "How long the present batch has taken.", reporter.turn_seconds()),
         ]:
             yield GaugeMetricFamily(f"freshrec_worker_{name}", help, value)
 
@@ -69,7 +88,9 @@ class _WorkerCollector(Collector):
             score = Score.of(places.total)
             hits.add_metric([name], score.hits)
             gain.add_metric([name], score.gain)
-        weights = GaugeMetricFamily("freshrec_blend_weight", "A signal's weight.", labels=["signal"])
-        for signal, weight in self._reporter.weights.items():
+        weights = GaugeMetricFamily(
+            "freshrec_blend_weight", "A signal's weight in the learned ranker.", labels=["signal"]
+        )
+        for signal, weight in self._meter.weights.items():
             weights.add_metric([signal], weight)
         yield from (hits, gain, weights)

@@ -83,6 +83,9 @@ class ShardState(msgspec.Struct, array_like=True):
     ignored_fields: list[str] = []
     owner: str = ""
     feed_stretches: list[Stretch] = []
+    last_record: tuple[int, int] | None = None  # The offset and the checksum of the last record read.
+    interactions: int = 0
+    visitors: int = 0
 
 
 class FeedEntry(msgspec.Struct, array_like=True):

@@ -1,10 +1,11 @@
 """Checks the stored offsets against Kafka's log, and moves them for `replay` and `resume`."""
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from freshrec.errors import FreshrecError
+from freshrec.errors import FreshrecError, UnreachableError
 from freshrec.topic import Topic
 from freshrec_workers.store.commit import Commit, FencedError, ShardLease
 from freshrec_workers.store.layout import ShardState
@@ -35,6 +36,43 @@ def check_offsets(states: dict[int, ShardState], starts: list[int], ends: list[i
             raise GapError(f"Kafka has lost the latest records of partition {partition}; {_REMEDY}")
 
 
+def note_read(state: ShardState, records: Sequence[Any]) -> None:
+    """Remember the last of these records, for `check_last_records`."""
+    if records:
+        state.last_record = _fingerprint(records[-1])
+
+
+def check_last_records(states: dict[int, ShardState], topic: Topic) -> None:
+    """A log that lost its end and has grown again holds the stored offset, but other records before it."""
+    if replaced := _replaced(states, topic):
+        raise GapError(
+            f"Kafka has lost and replaced the latest records of partition {replaced[0]}; {_REMEDY}"
+        )
+
+
+def _replaced(states: dict[int, ShardState], topic: Topic) -> list[int]:
+    """The partitions in which the last record that was read is not where it was."""
+    known = {at: (state.last_record, state.offset) for at, state in states.items()}
+    lasts = {at: last for at, (last, offset) in known.items() if last and offset and last[0] < offset}
+    if not lasts:
+        return []
+    starts, ends = topic.start_offsets(), topic.end_offsets()
+    # Retention may have deleted it, and behind an open transaction it cannot be read.
+    spans = {
+        at: range(offset, offset + 1)
+        for at, (offset, _) in lasts.items()
+        if at < len(ends) and starts[at] <= offset < ends[at]
+    }
+    found = topic.first_records(spans)
+    if slow := [at for at, record in found.items() if record is None]:
+        raise UnreachableError(f"Kafka does not serve partition {slow[0]}; start the broker that holds it")
+    return [at for at in spans if at not in found or _fingerprint(found[at]) != lasts[at]]
+
+
+def _fingerprint(record: Any) -> tuple[int, int]:
+    return record.offset, zlib.crc32(record.value or b"", record.timestamp & 0xFFFFFFFF)
+
+
 def rewind(store: Store, topic: Topic, since: float) -> int:
     """Have the workers read again from this time. Return how many records that is."""
     check_topic(store, topic.info().id)
@@ -61,14 +99,16 @@ def accept_gap(store: Store, topic: Topic) -> list[int]:
     def forward(states: dict[int, ShardState]) -> list[int]:
         # Read after the states, or a busy worker's offset would seem to lie past the end.
         starts, ends, gaps = topic.start_offsets(), topic.end_offsets(committed=False), []
+        replaced = _replaced(states, topic) if info.id == store.meta.topic_id else states
         for partition, state in states.items():
             if partition >= info.partitions:
-                state.offset, state.read_to = None, 0
-            elif info.id != store.meta.topic_id or (
+                state.offset, state.read_to, state.last_record = None, 0, None
+            elif partition in replaced or (
                 state.offset is not None and not starts[partition] <= state.offset <= ends[partition]
             ):
                 # Where the log was cut short, other records may have those offsets now, so read all of it.
                 state.offset = state.read_to = starts[partition]
+                state.last_record = None
                 gaps.append(partition)
         return gaps
 

@@ -1,15 +1,18 @@
-"""What each worker says of itself, about once a second. A report names no user."""
+"""What each worker and each API server says of itself, about once a second. A report names no user."""
 
+from contextlib import suppress
 from math import log2
 from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 
+from freshrec.settings import EngineSettings, Settings
 from freshrec_workers.store.layout import StateKeys
 
 SILENT_SECONDS = 5.0  # A worker whose report is older counts as gone.
-STUCK_SECONDS = 15.0  # No turn takes this long.
+STUCK_SECONDS = 15.0  # No batch takes this long.
 RECENT_SECONDS = 10
+INPUT_SETTINGS = ("fields", "sources")  # These say how records are read, which only workers do.
 CUTOFF = 10  # A like is a hit in the first ten places.
 
 # Upper bounds in seconds. The counts that go with them have one more, for all that is slower.
@@ -22,11 +25,15 @@ _WRITE = """#!lua flags=allow-oom
 local time = redis.call('TIME')
 local now, stored = time[1] + time[2] / 1e6, redis.call('HGETALL', KEYS[1])
 for at = 1, #stored, 2 do
-    if math.abs(now - tonumber(string.match(stored[at + 1], '%S+'))) > tonumber(ARGV[3]) then
+    if math.abs(now - (tonumber(string.match(stored[at + 1], '^%S*')) or 0)) > tonumber(ARGV[3]) then
         redis.call('HDEL', KEYS[1], stored[at])
     end
 end
 redis.call('HSET', KEYS[1], ARGV[1], string.format('%.3f ', now) .. ARGV[2])
+"""
+# Redis refuses to start a script that may write whenever it would refuse a write.
+_MAY_WRITE = """#!lua flags=allow-oom
+return 1
 """
 
 
@@ -61,7 +68,7 @@ class Report(msgspec.Struct):
     version: str = ""
     http: str = ""
     waiting_for: str | None = None
-    turn_seconds: float = 0.0  # How long the present turn has taken.
+    turn_seconds: float = 0.0  # How long the present batch has taken.
     partitions: list[int] = []
     due: int = 0  # Users whose list is behind their own events.
     due_seconds: float = 0.0  # How long the first of them has waited.
@@ -73,28 +80,77 @@ class Report(msgspec.Struct):
     places: list[int] = []  # The latest likes by their place in the user's list; misses come last.
     popular_places: list[int] = []
     weights: dict[str, float] = {}
-    settings: dict[str, Any] = {}  # Those that shape lists and are not at their default.
+    settings: dict[str, Any] = {}  # As `shaping_settings` gives them.
+    # The rest count from the worker's start. `Meter` says what they mean.
+    types: dict[str, int] = {}
+    unknown_types: dict[str, int] = {}
+    ignored: dict[str, int] = {}
+    ahead: int = 0
+    ahead_seconds: float = 0.0
+    ahead_at: float = 0.0
+    shown: int = 0
+    taken_up: int = 0
+
+
+class ServerReport(msgspec.Struct):
+    name: str
+    state: Literal["loading", "serving", "waiting"]
+    version: str = ""
+    http: str = ""
+    waiting_for: str | None = None
+    age_seconds: float | None = None  # Since it last knew its copy of the store to be current.
+    memory: int = 0
+    requests_per_second: float = 0.0
+    refusals_per_second: float = 0.0  # For overload.
+    errors_per_second: float = 0.0
+    settings: dict[str, Any] = {}
+
+
+def shaping_settings(settings: Settings) -> dict[str, Any]:
+    """The settings that shape lists and are not at their default. All processes must agree on them."""
+    names = {*EngineSettings.model_fields, *INPUT_SETTINGS}
+    return settings.model_dump(mode="json", include=names, exclude_defaults=True)
 
 
 class Reports:
     def __init__(self, redis: Any, prefix: str) -> None:
-        self._redis, self._key = redis, StateKeys(prefix).workers
+        self._redis, self._keys = redis, StateKeys(prefix)
+        self._servers = f"{prefix}:state:servers"
         self._write = redis.register_script(_WRITE)
 
     def write(self, report: Report) -> None:
         """Store a report, and drop those of workers that are gone."""
-        self._write([self._key], [report.name, msgspec.json.encode(report), SILENT_SECONDS])
+        self._store(self._keys.workers, report)
+
+    def write_server(self, report: ServerReport) -> None:
+        self._store(self._servers, report)
 
     def remove(self, name: str) -> None:
-        self._redis.hdel(self._key, name)
+        self._redis.hdel(self._keys.workers, name)
+
+    def remove_server(self, name: str) -> None:
+        self._redis.hdel(self._servers, name)
 
     def read(self) -> tuple[float, list[Report]]:
         """The time by Redis's clock, and the reports of the workers that are alive."""
-        stored, (seconds, micros) = self._redis.pipeline(transaction=False).hvals(self._key).time().execute()
-        now = seconds + micros / 1e6
-        alive = [
-            msgspec.json.decode(report, type=Report)
-            for written, report in (value.split(b" ", 1) for value in stored)
-            if abs(now - float(written)) <= SILENT_SECONDS
-        ]
+        return self._alive(self._keys.workers, Report)
+
+    def read_servers(self) -> list[ServerReport]:
+        return self._alive(self._servers, ServerReport)[1]
+
+    def check_writable(self) -> None:
+        """Raise what Redis would answer to a report, and write nothing."""
+        self._redis.register_script(_MAY_WRITE)([self._keys.workers])
+
+    def _store(self, key: str, report: Report | ServerReport) -> None:
+        self._write([key], [report.name, msgspec.json.encode(report), SILENT_SECONDS])
+
+    def _alive(self, key: str, kind: type) -> tuple[float, list[Any]]:
+        stored, (seconds, micros) = self._redis.pipeline(transaction=False).hvals(key).time().execute()
+        now, alive = seconds + micros / 1e6, []
+        for value in stored:
+            with suppress(ValueError, msgspec.DecodeError):  # The next write drops what is no report.
+                written, report = value.split(b" ", 1)
+                if abs(now - float(written)) <= SILENT_SECONDS:
+                    alive.append(msgspec.json.decode(report, type=kind))
         return now, sorted(alive, key=lambda report: report.name)
