@@ -18,10 +18,12 @@ from freshrec.settings import Settings
 from freshrec.topic import ensure_topic
 from freshrec_workers.local.servers import KafkaServer, RedisServer, WorkerProcess
 from freshrec_workers.store import waiting
+from tests.chaos.traffic import LONGEST_DELAY, as_segment_call, disturbed
 from tests.live import assert_exact, send, wait
 
 FAULTS = ["kill", "freeze", "leave", "kafka", "redis", "rollback", "cut", "full"]
 SESSION_SECONDS = 6
+SOURCE = "tracking"
 
 
 class UnfencedWorker(WorkerProcess):
@@ -29,44 +31,34 @@ class UnfencedWorker(WorkerProcess):
         return [sys.executable, str(Path(__file__).with_name("unfenced.py")), "worker"]
 
 
-def disturbed(ratings, chance):
-    """The ratings at distinct times, with other events between them; and all that as it arrives."""
-    events = []
-    for at, rating in enumerate(ratings):
-        events.append(rating | {"ts": 1e9 + at})
-        earlier, ts = chance.choice(ratings[max(at - 500, 0) : at + 1]), 1e9 + at + 0.5
-        pair = {"user": earlier["user"], "item": earlier["item"], "ts": ts}
-        others = [
-            (0.03, pair | {"op": "delete"}),
-            (0.03, pair | {"rating": 1}),
-            (0.02, pair),
-            (0.01, pair | {"op": "dismiss"}),
-            (0.0003, {"op": "erase", "user": pair["user"], "ts": ts}),
-            (0.002, {"op": "item", "item": pair["item"], "hidden": chance.random() < 0.7, "ts": ts}),
-        ]
-        events += [event for share, event in others if chance.random() < share][:1]
-    arriving = events + chance.sample(events, len(events) // 10)
-    arriving.sort(key=lambda event: event["ts"] + chance.expovariate(1 / 300))
-    return events, arriving
-
-
 class Havoc:
     def __init__(self, folder, seed, workers, fenced):
         self.chance, self.folder = random.Random(seed), folder
         self.kafka, self.redis = KafkaServer(folder / "kafka"), RedisServer(folder / "redis")
-        self.settings = Settings(kafka=self.kafka.address, redis=self.redis.url, home=folder)
-        kind = WorkerProcess if fenced else UnfencedWorker
-        self.workers = [kind(self.settings, f"worker-{n}") for n in range(workers)]
+        self.kind, self.worker_count = WorkerProcess if fenced else UnfencedWorker, workers
         self.client = redis.Redis.from_url(self.redis.url)
         self.done = Counter()
 
     def run(self, ratings, faults):
         events, arriving = disturbed(ratings, self.chance)
+        # Longer than any event is late, which is up to a stretch of traffic and its own delay.
+        visitor_retention = 2 * len(ratings) // len(faults) + 2 * LONGEST_DELAY
+        self.settings = Settings(
+            kafka=self.kafka.address,
+            redis=self.redis.url,
+            home=self.folder,
+            sources={SOURCE: {"format": "segment"}},
+            retention=f"{len(ratings) * 4 // 5}s",
+            visitor_retention=f"{visitor_retention}s",
+        )
+        self.source = self.settings.replace(topic=SOURCE, sources={})
+        self.workers = [self.kind(self.settings, f"worker-{n}") for n in range(self.worker_count)]
         with ExitStack() as stack:
             for process in (self.kafka, self.redis, *self.workers):
                 stack.callback(process.kill)
                 process.start()
             ensure_topic(self.settings)
+            ensure_topic(self.source)
             wait(self.settings)
             self.chance.shuffle(faults := list(faults))
             size = len(arriving) // len(faults) + 1
@@ -92,9 +84,14 @@ class Havoc:
         size = len(events) // 25 + 1
         for start in range(0, len(events), size):
             scattered = (lambda: chance.randrange(12)) if chance.random() < 0.3 else None
+            own, calls = [], []
+            for event in events[start : start + size]:
+                call = as_segment_call(event) if chance.random() < 0.5 else None
+                (calls if call else own).append(call or event)
             for _ in range(100):
                 with suppress(KafkaError):
-                    send(self.settings, events[start : start + size], scattered, bootstrap_timeout_ms=1000)
+                    send(self.settings, own, scattered, bootstrap_timeout_ms=1000)
+                    send(self.source, calls, lambda: chance.randrange(12), bootstrap_timeout_ms=1000)
                     break
                 time.sleep(0.2)
             time.sleep(0.05)
