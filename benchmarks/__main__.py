@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from benchmarks import backlog, clients, latency, lifecycle, offline, refresh, replays, scale
+from benchmarks import backlog, clients, latency, lifecycle, offline, refresh, replays, scale, shop
 from benchmarks.datasets import add_data_flag
 from benchmarks.rig import Rig
 
@@ -17,6 +17,8 @@ PARTS = {
     "live": replays.live,
     "backlog": backlog.measure,
     "latency": latency.measure,
+    "sources": shop.segment_rate,
+    "retention": shop.levelling,
     "clients": clients.measure,
     "lifecycle": lifecycle.measure,
     "small": partial(scale.measure, count=scale.SMALL),
@@ -31,9 +33,10 @@ PARTS = {
 def write(part: str, rows: list[str]) -> None:
     """Replace a part's rows, which lie between its heading row and the next."""
     pattern = re.compile(rf"(^\| \*\*{part}\*\* .*\n)(?:\| (?!\*\*).*\n)*", re.MULTILINE)
-    PAGE.write_text(
-        pattern.sub(lambda found: found[1] + "".join(f"{row}\n" for row in rows), PAGE.read_text())
-    )
+    page = PAGE.read_text()
+    if not pattern.search(page):
+        page = re.sub(r"(?<=\|\n)\n", f"| **{part}** | | | |\n\n", page, count=1)
+    PAGE.write_text(pattern.sub(lambda found: found[1] + "".join(f"{row}\n" for row in rows), page))
 
 
 def main() -> None:

@@ -49,4 +49,8 @@ def as_segment_call(event):
     if event.get("type") not in _SEGMENT_NAMES:
         return None
     products = [{"product_id": item} for item in event.get("items") or [event["item"]]]
-    return call | {"type": "track", "event": _SEGMENT_NAMES[event["type"]], "properties": {"products": products}}
+    return call | {
+        "type": "track",
+        "event": _SEGMENT_NAMES[event["type"]],
+        "properties": {"products": products},
+    }

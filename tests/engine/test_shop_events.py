@@ -224,3 +224,12 @@ def test_types_are_known_by_their_usual_spellings_or_the_setting():
 def test_an_event_past_a_limit_is_rejected_with_the_reason(fields, reason):
     with pytest.raises(InvalidEventError, match=reason):
         to_event(fields)
+
+
+@pytest.mark.parametrize("similarity", ["pearson", "cosine", "agreement"])
+def test_a_dislike_makes_no_close_neighbour_of_someone_who_likes_the_item(similarity):
+    events = [
+        view(1, user=user, type=kind) for user, kind in (("A", "like"), ("B", "like"), ("C", "dislike"))
+    ]
+    weights = dict(after(*events, similarity=similarity).neighbours("A"))
+    assert weights.get("C", 0) < weights["B"] / 2

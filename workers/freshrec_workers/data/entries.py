@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from freshrec import limits
 from freshrec_workers.data.arrays import CART, DISLIKE, ENTRY_KINDS, LIKE, PURCHASE, RATE, SHOWN, VIEW, Array
 from freshrec_workers.data.kernel import bare_helper, bare_kernel
 
-MOST_REPEATS = 8  # An entry's interactions are counted up to this.
+MOST_REPEATS = limits.REPEATS
 
 _QUIET_NAN = 0x7FC00000
 _TYPE_MASK, _REPEATS_MASK, _REPEATS_SHIFT, _TYPES_SHIFT = 7, MOST_REPEATS - 1, 3, 6

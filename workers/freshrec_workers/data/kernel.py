@@ -1,7 +1,8 @@
 """Compiles kernels with numba, and caches them without ever running stale code.
 
 numba notices a change to a kernel's own file, but not to a callee's. So each module's kernels are
-cached in a folder named after the source of that module and of every module that it imports.
+cached in a folder named after the source of that module and of every module that it imports, and
+after the limits that they read.
 """
 
 import hashlib
@@ -17,6 +18,8 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core.caching import UserProvidedCacheLocator
+
+from freshrec import limits
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -92,7 +95,11 @@ def inline_kernel(function: Function) -> Function:
 @cache
 def _source_digest(source: Path) -> str:
     digest = hashlib.blake2b(source.read_bytes(), digest_size=8)
-    for module, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
+    text = source.read_text(encoding="utf-8")
+    digest.update(
+        repr([getattr(limits, name, None) for name in re.findall(r"\blimits\.([A-Z_]+)", text)]).encode()
+    )
+    for module, names in _IMPORT.findall(text):
         path = _PACKAGE.joinpath(*module.split("."))
         files = [path.with_suffix(".py"), *(path / f"{name}.py" for name in re.findall(r"\w+", names))]
         for file in filter(Path.is_file, files):

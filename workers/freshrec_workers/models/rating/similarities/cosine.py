@@ -1,4 +1,4 @@
-"""The cosine of two rows, in which an interaction with no rating counts as 1.
+"""The cosine of two rows, in which an interaction with no rating counts as 1, and a dislike adds nothing.
 
 w = sum over common items of r_ui r_vi / (|r_u| |r_v|)
 """
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from freshrec_workers.data.entries import is_like
 from freshrec_workers.data.kernel import inline_kernel
 from freshrec_workers.data.rows import mean
 
@@ -24,7 +25,7 @@ class Cosine(NamedTuple):
 
 @inline_kernel
 def value_of(rating: float) -> float:
-    return 1.0 if np.isnan(rating) else np.float64(rating)
+    return 1.0 * is_like(rating, 0.0) if np.isnan(rating) else np.float64(rating)
 
 
 @inline_kernel
