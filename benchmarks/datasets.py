@@ -22,6 +22,10 @@ SETS = {
     "movietweetings-100k": Files("ratings.dat", "movies.dat"),
     "movietweetings-10k": Files("ratings.dat", "movies.dat"),
     "online-retail": Files("transactions.csv.gz", options=FileOptions(where=("Quantity>0",))),
+    "deskdrop": Files("events.csv.gz", "items.csv.gz"),
+    "globo": Files("events.csv.gz"),
+    "retailrocket": Files("events.csv.gz"),
+    "taobao": Files("events.csv.gz", "items.csv.gz"),
 }
 
 

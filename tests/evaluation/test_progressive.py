@@ -24,6 +24,14 @@ def test_the_errors_are_those_of_a_recommender_that_predicts_each_event_and_then
     np.testing.assert_allclose(found, np.array(want) - history.ratings[:, None], atol=1e-4)
 
 
+def test_a_sample_of_the_ratings_is_predicted_from_all_the_events_before_them():
+    history = history_of(tastes(400))
+    whole, sample = (progressive_errors(history, EngineSettings(), every=every) for every in (1, 7))
+    mean = MODELS.index("mean")
+    np.testing.assert_allclose(sample[::7, mean], whole[::7, mean], atol=1e-5)
+    assert np.isnan(np.delete(sample, np.s_[::7], axis=0)).all()
+
+
 def test_no_prediction_depends_on_its_own_rating_or_a_later_one():
     history = history_of(tastes(300))
     changed = replace(history, ratings=np.where(np.arange(300) >= 200, 6 - history.ratings, history.ratings))

@@ -1,10 +1,12 @@
 import time
-from math import ceil, log2
+from dataclasses import replace
+from math import log2
 
 import numpy as np
 import pytest
 
 from freshrec.errors import FreshrecError
+from freshrec_workers.data.arrays import DISLIKE, PURCHASE, VIEW
 from freshrec_workers.evaluation.metrics import Scores
 from freshrec_workers.evaluation.replay import System, replay
 from freshrec_workers.evaluation.systems import RecommenderSystem
@@ -52,12 +54,33 @@ def test_the_replay_follows_the_protocol_written_out_plainly():
     assert scores.ndcg(new_users=True).value == pytest.approx(np.mean(np.array(ndcgs)[new]))
 
 
-def test_a_sampled_model_is_scored_on_evenly_spread_lists(monkeypatch):
-    monkeypatch.setattr("freshrec_workers.evaluation.replay.SAMPLE", 10)
-    system = Recent()
-    system.models, system.sampled = ["all", "some"], ["some"]
-    scores = replay(history_of(tastes(2000)), system).scores
-    assert scores["some"].ndcgs == scores["all"].ndcgs[:: ceil(len(scores["all"].ndcgs) / 10)]
+@pytest.mark.parametrize("protocol", ["next", "repeats"])
+def test_a_list_is_taken_just_before_each_hit(protocol, monkeypatch):
+    events, system = [(user, item, None) for user, item, _ in tastes(1000)], Recent()
+    kinds = np.resize([VIEW, PURCHASE, DISLIKE], 1000)
+    history = replace(history_of(events), kinds=kinds)
+    scores = replay(history, system, protocol=protocol).scores["default"]
+
+    probes = [
+        at
+        for at in range(800, 1000)
+        if kinds[at] != DISLIKE and (protocol == "repeats" or events[at] not in events[:at])
+    ]
+    ndcgs = {}
+    for at in probes:
+        listed = list(dict.fromkeys(item for _, item, _ in events[:at][::-1]))[:10]
+        ndcgs[at] = 1 / log2(listed.index(events[at][1]) + 2) if events[at][1] in listed else 0
+    assert system.asked == [(at, events[at][0]) for at in probes]
+    assert scores.ndcgs == pytest.approx(list(ndcgs.values())) and any(scores.ndcgs)
+    assert scores.purchase_ndcgs == pytest.approx([ndcgs[at] for at in probes if kinds[at] == PURCHASE])
+    assert [event["type"] for event in system.events[:3]] == ["view", "purchase", "dislike"]
+
+    monkeypatch.setattr("freshrec_workers.evaluation.protocols.PROBES", 20)
+    first, again, other = Recent(), Recent(), Recent()
+    for sampled, seed in ((first, 0), (again, 0), (other, 1)):
+        replay(history, sampled, protocol=protocol, seed=seed)
+    assert first.asked == again.asked != other.asked
+    assert len(first.asked) == 20 and set(first.asked) < set(system.asked)
 
 
 @pytest.mark.parametrize("model", ["popular", "trending"])

@@ -1,7 +1,7 @@
 """`freshrec evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,7 +13,16 @@ from freshrec_workers.cli.output import print_json, print_table, say
 from freshrec_workers.cli.progress import progress
 from freshrec_workers.files.options import FileOptions
 
-Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Shuffles events that have the same time.")]
+Seed = Annotated[
+    int, typer.Option(min=0, metavar="N", help="Shuffles ties in time, and draws the events to score.")
+]
+Protocol = Annotated[
+    Literal["next", "steps", "repeats"],
+    typer.Option(
+        help="What a list must foresee: the user's next new item, their new items within 100 events, "
+        "or their next item, seen before or not."
+    ),
+]
 
 
 @with_file_options
@@ -22,12 +31,14 @@ def evaluate(
     options: FileOptions,
     file: File,
     items: Items = None,
+    protocol: Protocol = "next",
     model: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME", help="Score this ranker's lists, not every predictor's; may be repeated."
-        ),
+        typer.Option(metavar="NAME", help="Also score this ranker's lists; may be repeated."),
     ] = None,
+    all_ratings: Annotated[
+        bool, typer.Option("--all-ratings", help="Predict every rating, not an even sample of 20,000.")
+    ] = False,
     folds: Annotated[
         int | None, typer.Option(min=2, max=20, metavar="N", help="Also cross-validate ratings on N folds.")
     ] = None,
@@ -41,6 +52,7 @@ def evaluate(
 
     Examples:
       freshrec evaluate ratings.csv --items movies.csv --report report.html
+      freshrec evaluate orders.csv --protocol repeats
       freshrec evaluate ratings.csv --folds 5 --set similarity=cosine
     """
     from freshrec_workers.evaluation import evaluate as evaluation
@@ -54,16 +66,20 @@ def evaluate(
         history = read_history(file, options, items, seed)
         if not json:
             say_understood(history.summaries)
-        found = evaluation.evaluate(history, engine_settings(settings), model or (), folds, seed, advance)
+        found = evaluation.evaluate(
+            history, engine_settings(settings), model or (), folds, seed, advance, protocol, all_ratings
+        )
     if json:
         print_json(found)
     else:
-        for table in (tables.list_table(found), tables.rating_table(found), tables.fold_table(found)):
-            if table.rows:
+        for make in (tables.list_table, tables.item_table, tables.rating_table, tables.fold_table):
+            if (table := make(found)).rows:
                 say()
                 say(table.title, "bold")
                 say(table.note)
                 print_table([table.columns[0], *(f">{name}" for name in table.columns[1:])], table.rows)
+        say()
+        say(found.verdict, "bold")
     if report:
         try:
             report.write_text(page(found), "utf-8", errors="replace")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from freshrec.settings import Settings, lists, ratings
-from freshrec_workers.cli.evaluate import Seed, engine_settings
+from freshrec_workers.cli.evaluate import Protocol, Seed, engine_settings
 from freshrec_workers.cli.file_options import File, Items, with_file_options
 from freshrec_workers.cli.options import Json
 from freshrec_workers.cli.output import print_json, say
@@ -28,6 +28,7 @@ def tune(
         Literal["ratings", "lists"] | None,
         typer.Option("--for", help="What to improve. Unset: ratings, if the file has any."),
     ] = None,
+    protocol: Protocol = "next",
     seconds: Annotated[int, typer.Option(min=1, metavar="N", help="The most time for the search.")] = 120,
     seed: Seed = 0,
     json: Json = False,
@@ -46,7 +47,7 @@ def tune(
         history = read_history(file, options, items, seed)
         goal = goal or ("ratings" if history.summaries[0].ratings else "lists")
         space = ratings.SEARCH if goal == "ratings" else lists.SEARCH
-        found = tuning.tune(history, start, goal, space, seconds, advance)
+        found = tuning.tune(history, start, goal, space, seconds, advance, protocol)
     if json:
         print_json({"files": history.summaries, **asdict(found)})
         return

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,18 @@ from freshrec_workers.data.arrays import Array
 from freshrec_workers.evaluation.aside import Hear, aside
 from freshrec_workers.evaluation.folds import cross_validate
 from freshrec_workers.evaluation.history import History, first_events
-from freshrec_workers.evaluation.metrics import CUTOFF, Mean, Scores, rmse
+from freshrec_workers.evaluation.metrics import Mean, Scores, rmse
 from freshrec_workers.evaluation.progressive import progressive_errors
+from freshrec_workers.evaluation.protocols import Protocol
 from freshrec_workers.evaluation.replay import replay
-from freshrec_workers.evaluation.systems import RecommenderSystem
+from freshrec_workers.evaluation.systems import system_for
+from freshrec_workers.evaluation.verdict import YARDSTICKS, verdict
 from freshrec_workers.files.summary import Summary
 from freshrec_workers.models.rating.predictors import MODELS
 
-YARDSTICKS = ("popular", "trending")
+PREDICTIONS = 20_000  # At most so many ratings are predicted, evenly spread, unless all are asked for.
 _CURVE_POINTS = 20
+_MOST_LISTED = 10
 _WORTH_A_PROCESS, _WARM_UP = 30_000, 200  # Events.
 
 Advance = Callable[[float, str], None]
@@ -33,6 +37,7 @@ class ListQuality:
     ndcg: Mean
     ndcg_new: Mean
     ndcg_established: Mean
+    ndcg_purchases: Mean
     recall: float
     coverage: float
     diversity: float | None
@@ -40,7 +45,15 @@ class ListQuality:
 
 
 @dataclass(frozen=True)
+class ListedItem:
+    item: str
+    title: str | None
+    share: float  # Of the lists.
+
+
+@dataclass(frozen=True)
 class RatingQuality:
+    count: int
     rmse: float | None
     mae: float
     rmse_new: float | None
@@ -53,6 +66,9 @@ class Evaluation:
     """Each dict is by model. `ratings` is empty where the events have none."""
 
     files: list[Summary]
+    protocol: Protocol
+    verdict: str
+    most_recommended: list[ListedItem]
     like_from: float | None
     lists: dict[str, ListQuality]
     ratings: dict[str, RatingQuality]
@@ -66,29 +82,42 @@ def evaluate(
     folds: int | None = None,
     seed: int = 0,
     advance: Advance = lambda share, label: None,
+    protocol: Protocol = "next",
+    all_ratings: bool = False,
 ) -> Evaluation:
-    """`models` are the rankers whose lists are scored beside the settings' own and the yardsticks.
-    With none, each predictor is, on a sample of the lists."""
+    """`models` are the rankers whose lists are scored beside the settings' own and the yardsticks."""
     rated = not np.isnan(history.ratings).all()
     if folds and not rated:
         raise FreshrecError(
             "Cross-validation predicts ratings, and these events have none: leave out --folds."
         )
     rankers = list(dict.fromkeys([settings.ranker, *YARDSTICKS, *models]))
-    sampled = [model for model in MODELS if model not in rankers] if rated and not models else []
+    every = 1 if all_ratings else ceil(np.count_nonzero(~np.isnan(history.ratings)) / PREDICTIONS)
     with ExitStack() as stack:
-        errors: Callable[[Hear], Array] = partial(progressive_errors, history, settings, 0, 1)
+        errors: Callable[[Hear], Array] = partial(progressive_errors, history, settings, 0, 1, every=every)
         if rated and len(history) >= _WORTH_A_PROCESS:
             progressive_errors(history[:_WARM_UP], settings)  # Or both processes would compile the kernels.
-            errors = stack.enter_context(aside(partial(progressive_errors, history, settings)))
-        lists = _list_quality(history, settings, rankers, sampled, advance)
+            errors = stack.enter_context(aside(partial(progressive_errors, history, settings, every=every)))
+        scores = replay(
+            history,
+            system_for(protocol, settings, rankers),
+            settings.scale,
+            advance=lambda share: advance(share, "Scoring lists"),
+            protocol=protocol,
+            seed=seed,
+        ).scores
+        lists = {model: _summarise(found, history) for model, found in scores.items()}
         ratings = (
             _rating_quality(history, errors(lambda share: advance(share, "Predicting ratings")))
             if rated
             else {}
         )
+    titles, most_listed = history.titles(), scores[settings.ranker].most_listed(_MOST_LISTED)
     return Evaluation(
         history.summaries,
+        protocol,
+        verdict(settings.ranker, scores),
+        [ListedItem(item, titles.get(item), share) for item, share in most_listed],
         round(history.scale(settings.scale).like_from, 3) if rated else None,
         lists,
         ratings,
@@ -96,20 +125,12 @@ def evaluate(
     )
 
 
-def _list_quality(
-    history: History, settings: EngineSettings, rankers: list[str], sampled: list[str], advance: Advance
-) -> dict[str, ListQuality]:
-    system = RecommenderSystem(rankers + sampled, **settings.model_dump() | {"k": CUTOFF})
-    system.sampled = sampled
-    result = replay(history, system, settings.scale, advance=lambda share: advance(share, "Scoring lists"))
-    return {model: _summarise(scores, history) for model, scores in result.scores.items()}
-
-
 def _summarise(scores: Scores, history: History) -> ListQuality:
     return ListQuality(
         scores.ndcg(),
         scores.ndcg(new_users=True),
         scores.ndcg(new_users=False),
+        Mean.of(scores.purchase_ndcgs),
         float(np.mean(scores.recalls)),
         scores.coverage(history),
         scores.diversity(history),
@@ -118,10 +139,13 @@ def _summarise(scores: Scores, history: History) -> ListQuality:
 
 
 def _rating_quality(history: History, errors: Array) -> dict[str, RatingQuality]:
-    rated = ~np.isnan(history.ratings)
+    rated = ~np.isnan(errors[:, 0])
+    if not rated.any():
+        return {}
     new = (first_events(history.users) == np.arange(len(history)))[rated]
     return {
         model: RatingQuality(
+            len(column),
             rmse(column),
             float(np.abs(column).mean()),
             rmse(column[new]),

@@ -7,7 +7,18 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from freshrec_workers.data.arrays import CHANGE, FACT, LIKE, MICROSECONDS, RATE, Array, Indices, indices
+from freshrec_workers.data.arrays import (
+    CHANGE,
+    DISLIKE,
+    FACT,
+    LIKE,
+    MICROSECONDS,
+    RATE,
+    TYPE_KINDS,
+    Array,
+    Indices,
+    indices,
+)
 from freshrec_workers.data.scale import Scale
 from freshrec_workers.files.database import Database, scratch_database
 from freshrec_workers.files.options import FileOptions
@@ -28,42 +39,54 @@ class History:
     item_ids: list[str]
     descriptions: list[dict[str, Any]] = field(default_factory=list)  # Item events.
     summaries: list[Summary] = field(default_factory=list)
+    kinds: Array | None = None  # Of `data.arrays`, for the events with no rating. With None, those are likes.
 
     def __len__(self) -> int:
         return len(self.users)
 
     def __getitem__(self, part: slice | Array) -> "History":
-        return replace(
-            self, users=self.users[part], items=self.items[part], ratings=self.ratings[part], ts=self.ts[part]
-        )
+        columns = {name: getattr(self, name) for name in ("users", "items", "ratings", "ts", "kinds")}
+        return replace(self, **{name: values[part] for name, values in columns.items() if values is not None})
+
+    def fact_kinds(self) -> Array:
+        return np.where(np.isnan(self.ratings), LIKE if self.kinds is None else self.kinds, RATE)
 
     def events(self) -> list[dict[str, Any]]:
         """As a producer would send them."""
         ratings = np.where(np.isnan(self.ratings), None, self.ratings)  # type: ignore[call-overload]
         rows = zip(self.users.tolist(), self.items.tolist(), ratings.tolist(), self.ts.tolist(), strict=True)
-        return [
+        events = [
             {"user": self.user_ids[user], "item": self.item_ids[item], "rating": rating, "ts": ts}
             for user, item, rating, ts in rows
         ]
+        kinds = self.fact_kinds()
+        for name, kind in TYPE_KINDS.items():
+            for at in np.flatnonzero(kinds == kind).tolist() if kind != LIKE else ():
+                events[at]["type"] = name
+        return events
 
     def facts(self) -> Array:
         """As the engine takes them, once it knows `user_ids` and `item_ids` in that order."""
         facts = np.zeros(len(self), FACT)
         facts["user"], facts["item"], facts["rating"] = self.users, self.items, self.ratings
-        facts["kind"] = np.where(np.isnan(self.ratings), LIKE, RATE)
+        facts["kind"] = self.fact_kinds()
         facts["ts"] = np.rint(self.ts * MICROSECONDS)
         return facts
 
     def scale(self, fixed: tuple[float, float] | None = None) -> Scale:
         """The scale that the engine would learn from all these ratings, unless it is fixed."""
         changes = np.zeros(len(self), CHANGE)
-        changes["old"], changes["new"] = np.nan, self.ratings
+        changes["user"], changes["old"], changes["new"] = self.users, np.nan, self.ratings
         scale = Scale(fixed)
         scale.learn(changes)
         return scale
 
     def likes(self, scale: tuple[float, float] | None = None) -> Array:
-        return ~(self.ratings < self.scale(scale).like_from)
+        """Which events are a rating in the top quarter of the scale, or any interaction but a dislike."""
+        return ~(self.ratings < self.scale(scale).like_from) & (self.fact_kinds() != DISLIKE)
+
+    def titles(self) -> dict[str, str]:
+        return {event["item"]: event["title"] for event in self.descriptions if event.get("title")}
 
 
 def first_events(keys: Array) -> Array:

@@ -1,5 +1,6 @@
 """The measures of lists and of predicted ratings."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -14,11 +15,16 @@ from freshrec_workers.evaluation.history import History
 CUTOFF = 10
 _GAINS = [1 / log2(place + 2) for place in range(CUTOFF)]
 _IDEAL = list(accumulate(_GAINS))
-_DIVERSITY_LISTS = 500
+_DIVERSITY_LISTS = 300
 
 
 def rmse(errors: Array) -> float | None:
     return float(np.sqrt(np.mean(errors**2))) if len(errors) else None
+
+
+def _ndcg(items: Sequence[str], hits: set[str]) -> float:
+    gain = sum(_GAINS[place] for place, item in enumerate(items) if item in hits)
+    return gain / _IDEAL[min(len(hits), CUTOFF) - 1]
 
 
 @dataclass(frozen=True)
@@ -38,19 +44,28 @@ class Mean:
 
 @dataclass
 class Scores:
-    """One model's results, with an entry for each user and step."""
+    """One model's results, with an entry for each list; in `purchase_ndcgs`, where a hit was bought."""
 
     ndcgs: list[float] = field(default_factory=list)
     recalls: list[float] = field(default_factory=list)
     new_users: list[bool] = field(default_factory=list)
     lists: list[Sequence[str]] = field(default_factory=list)
+    purchase_ndcgs: list[float] = field(default_factory=list)
 
-    def add(self, items: Sequence[str], hits: set[str], new_user: bool) -> None:
-        gains = [_GAINS[items.index(item)] for item in hits.intersection(items)]
-        self.ndcgs.append(sum(sorted(gains)) / _IDEAL[min(len(hits), CUTOFF) - 1])
-        self.recalls.append(len(gains) / len(hits))
+    def add(
+        self, items: Sequence[str], hits: set[str], new_user: bool, bought: set[str] | None = None
+    ) -> None:
+        self.ndcgs.append(_ndcg(items, hits))
+        self.recalls.append(len(hits.intersection(items)) / len(hits))
         self.new_users.append(new_user)
         self.lists.append(items)
+        if bought:
+            self.purchase_ndcgs.append(_ndcg(items, bought))
+
+    def most_listed(self, count: int) -> list[tuple[str, float]]:
+        """The items that stood in most lists, each with its share of them."""
+        listed = Counter(item for items in self.lists for item in items)
+        return [(item, times / len(self.lists)) for item, times in listed.most_common(count)]
 
     def ndcg(self, new_users: bool | None = None) -> Mean:
         """nDCG@10 of everyone, of users with no earlier event, or of the others."""

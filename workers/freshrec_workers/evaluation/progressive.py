@@ -23,9 +23,11 @@ def progressive_errors(
     start: int = 0,
     step: int = 1,
     advance: Callable[[float], None] = lambda share: None,
+    every: int = 1,
 ) -> Array:
     """Prediction less rating: a row for each event from `start`, NaN where it has no rating, and a column
     for each of MODELS. A `step` above 1 predicts that many events before it learns them.
+    With `every` above 1, only one step in so many is predicted, and the other rows are NaN.
 
     The events before `start` are learned and then polished, as by a worker after a load."""
     engine = Engine(settings, lists=False)
@@ -52,12 +54,12 @@ def progressive_errors(
     described = np.isin(facts["item"], list(engine.data.item_descriptions.of))
     users = indices(np.where(first_events(history.users) < step_starts, facts["user"], -1))
     items = indices(np.where((first_events(history.items) < step_starts) | described, facts["item"], -1))
-    predictions = np.empty((len(facts), len(MODELS)), np.float32)
-    for at in range(start, len(facts), step):
+    predictions = np.full((len(facts), len(MODELS)), np.nan, np.float32)
+    for at in range(start, len(facts), step * every):
         stop = min(at + step, len(facts))
         predictions[at:stop] = engine.predictors.predict_all(users[at:stop], items[at:stop])
-        learn(at, stop)
-        if at % _PROGRESS_EVERY < step:
+        learn(at, min(at + step * every, len(facts)))
+        if at % _PROGRESS_EVERY < step * every:
             advance((at - start) / (len(facts) - start))
     return predictions[start:] - history.ratings[start:, None]
 

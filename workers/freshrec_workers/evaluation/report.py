@@ -4,9 +4,10 @@ from html import escape
 from importlib.resources import files
 from pathlib import Path
 
-from freshrec_workers.evaluation.evaluate import YARDSTICKS, Evaluation
+from freshrec_workers.evaluation.evaluate import Evaluation
 from freshrec_workers.evaluation.plots import bar_plot, line_plot
-from freshrec_workers.evaluation.tables import TextTable, fold_table, list_table, rating_table, with_error
+from freshrec_workers.evaluation.tables import TextTable, fold_table, item_table, list_table, rating_table
+from freshrec_workers.evaluation.verdict import YARDSTICKS
 
 
 def report(evaluation: Evaluation) -> str:
@@ -14,7 +15,6 @@ def report(evaluation: Evaluation) -> str:
     title = escape(f"freshrec on {Path(evaluation.files[0].file).name}")
     own = next(iter(lists))
     compared = dict.fromkeys([own, *YARDSTICKS])
-    lead = "nDCG@10: " + ", ".join(f"{model} {with_error(lists[model].ndcg)}" for model in compared)
     sections = [
         _section(
             list_table(evaluation),
@@ -22,7 +22,8 @@ def report(evaluation: Evaluation) -> str:
                 "nDCG@10, with its standard error", {model: found.ndcg for model, found in lists.items()}
             ),
             line_plot("nDCG@10 as events go by", {m: lists[m].curve for m in compared}, "lists so far"),
-        )
+        ),
+        _section(item_table(evaluation)),
     ]
     if ratings:
         curves = {model: found.curve for model, found in reversed(ratings.items())}
@@ -41,7 +42,7 @@ def report(evaluation: Evaluation) -> str:
 <title>{title}</title>
 <style>{files(__package__).joinpath("report.css").read_text("utf-8")}</style>
 <h1>{title}</h1>
-<p class="lead">{escape(lead)}</p>
+<p class="lead">{escape(evaluation.verdict)}</p>
 {"".join(sections)}
 <h2>What was read</h2>
 <pre>{escape(understood)}</pre>

@@ -12,10 +12,11 @@ from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import Array
 from freshrec_workers.evaluation.evaluate import Advance
 from freshrec_workers.evaluation.history import History
-from freshrec_workers.evaluation.metrics import CUTOFF, Mean
+from freshrec_workers.evaluation.metrics import Mean
 from freshrec_workers.evaluation.progressive import progressive_errors
+from freshrec_workers.evaluation.protocols import Protocol
 from freshrec_workers.evaluation.replay import HISTORY_SHARE, replay
-from freshrec_workers.evaluation.systems import RecommenderSystem
+from freshrec_workers.evaluation.systems import system_for
 from freshrec_workers.models.rating.predictors import MODELS
 
 Goal = Literal["ratings", "lists"]
@@ -51,18 +52,19 @@ def tune(
     space: Space,
     seconds: float,
     advance: Advance = lambda share, label: None,
+    protocol: Protocol = "next",
 ) -> Tuning:
     known = history[: int(len(history) * HISTORY_SHARE)]
     if goal == "ratings" and not (_ends_with_ratings(known) and _ends_with_ratings(history)):
         raise FreshrecError("There are too few recent ratings to tune their prediction: try --for lists.")
 
     def losses(changes: dict[str, Any]) -> Array:
-        return _losses(known, _changed(settings, changes), goal, _SEARCH_STEP)
+        return _losses(known, _changed(settings, changes), goal, protocol, _SEARCH_STEP)
 
     changes, trials, finished = search(losses, settings.model_dump(), space, seconds, advance)
     advance(1, "Checking on later events")
     other: list[Goal] = ["lists"] if goal == "ratings" else ["ratings"] if _ends_with_ratings(history) else []
-    unseen = [_gain(history, settings, changes, measured) for measured in (goal, *other)]
+    unseen = [_gain(history, settings, changes, measured, protocol) for measured in (goal, *other)]
     return Tuning(goal, changes, trials, finished, unseen)
 
 
@@ -99,19 +101,21 @@ def search(
     return changes, len(tried), True
 
 
-def _losses(history: History, settings: EngineSettings, goal: Goal, step: int) -> Array:
+def _losses(history: History, settings: EngineSettings, goal: Goal, protocol: Protocol, step: int) -> Array:
     """For the last fifth of the events: each rating's squared error, or each list's nDCG negated."""
     if goal == "lists":
-        system = RecommenderSystem([settings.ranker], **settings.model_dump() | {"k": CUTOFF})
-        return -np.array(replay(history, system, settings.scale).scores[settings.ranker].ndcgs)
+        found = replay(history, system_for(protocol, settings), settings.scale, protocol=protocol)
+        return -np.array(found.scores[settings.ranker].ndcgs)
     errors = progressive_errors(history, settings, int(len(history) * HISTORY_SHARE), step)
     blend = errors[:, MODELS.index("blend")]
     return blend[~np.isnan(blend)] ** 2
 
 
-def _gain(history: History, settings: EngineSettings, changes: dict[str, Any], goal: Goal) -> Gain:
-    old = _losses(history, settings, goal, step=1)
-    new = _losses(history, _changed(settings, changes), goal, step=1) if changes else old
+def _gain(
+    history: History, settings: EngineSettings, changes: dict[str, Any], goal: Goal, protocol: Protocol
+) -> Gain:
+    old = _losses(history, settings, goal, protocol, step=1)
+    new = _losses(history, _changed(settings, changes), goal, protocol, step=1) if changes else old
     error = Mean.of(old - new).error or 0.0
     if goal == "lists":
         return Gain("nDCG@10", float(-old.mean()), float(-new.mean()), float((old - new).mean()), error)
