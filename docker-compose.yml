@@ -8,6 +8,7 @@ x-freshrec: &freshrec
   environment:
     FRESHREC_KAFKA: kafka:19092
     FRESHREC_REDIS: redis://redis:6379/0
+    FRESHREC_API: http://server:9464
   depends_on:
     kafka: {condition: service_healthy}
     redis: {condition: service_healthy}
@@ -61,10 +62,18 @@ services:
     deploy:
       replicas: ${WORKERS:-1}
     stop_grace_period: 60s
-    healthcheck:
+    healthcheck: &ready
       test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:9464/ready')"]
       interval: 10s
       start_period: 10m
+
+  server:
+    <<: *freshrec
+    entrypoint: [entrypoint, serve-with-keys]
+    command: [/keys]
+    ports: ["127.0.0.1:${API_PORT:-8000}:9464"]
+    volumes: ["keys:/keys"]
+    healthcheck: *ready
 
   monitor:
     <<: *freshrec
@@ -81,6 +90,8 @@ services:
     volumes:
       - ./deploy/prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
+      - keys:/keys:ro
+    depends_on: [server]  # It must mount the keys' volume first, to own it.
     healthcheck:
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:9090/-/ready"]
       interval: 10s
@@ -110,6 +121,7 @@ services:
     restart: unless-stopped
 
 volumes:
+  keys:
   kafka:
   redis:
   prometheus:

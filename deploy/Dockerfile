@@ -7,14 +7,16 @@ WORKDIR /source
 COPY . .
 RUN python -m venv /opt/freshrec \
     && /opt/freshrec/bin/pip install --no-cache-dir --constraint constraints.txt . \
-    && install -m 755 deploy/entrypoint.sh /opt/freshrec/bin/entrypoint
+    && install -m 755 deploy/entrypoint.sh /opt/freshrec/bin/entrypoint \
+    && install -m 755 deploy/serve-with-keys.sh /opt/freshrec/bin/serve-with-keys
 RUN entrypoint python -c "from freshrec.settings import EngineSettings; \
 from freshrec_workers.engine.warming import warm_up; warm_up(EngineSettings())" \
     && mv /tmp/kernels /opt/freshrec/kernels \
     && chmod -R a+rX /opt/freshrec/kernels
 
 FROM base
-RUN groupadd --gid 10001 freshrec && useradd --uid 10001 --gid 10001 --create-home freshrec
+RUN groupadd --gid 10001 freshrec && useradd --uid 10001 --gid 10001 --create-home freshrec \
+    && install -d -o 10001 -g 10001 /keys
 COPY --from=build /opt/freshrec /opt/freshrec
 USER 10001:10001
 WORKDIR /home/freshrec

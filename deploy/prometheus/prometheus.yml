@@ -11,3 +11,7 @@ scrape_configs:
   - job_name: freshrec-monitor
     static_configs:
       - targets: ["monitor:9464"]
+  - job_name: freshrec-server
+    authorization: {credentials_file: /keys/api_key}
+    static_configs:
+      - targets: ["server:9464"]

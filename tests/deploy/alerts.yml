@@ -80,3 +80,42 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, prefix: bad}
             exp_annotations: {summary: Users' lists of bad do worse than the popular one. Run freshrec evaluate.}
+  - name: servers and warnings
+    interval: 1m
+    input_series:
+      - {series: 'freshrec_problem{prefix="bad",code="no_server"}', values: 1x40}
+      - {series: 'freshrec_warning{prefix="bad",code="clock_skew"}', values: 1x40}
+      - {series: 'freshrec_warning{prefix="good",code="clock_skew"}', values: 0x40}
+      - {series: 'freshrec_api_requests_total{prefix="bad",status="200"}', values: 0+1000x40}
+      - {series: 'freshrec_api_requests_total{prefix="bad",status="503"}', values: 0+20x40}
+      - {series: 'freshrec_api_requests_total{prefix="good",status="200"}', values: 0+1000x40}
+      - {series: 'freshrec_api_requests_total{prefix="good",status="422"}', values: 0+500x40}
+      - {series: 'freshrec_api_requests_total{prefix="good",status="503"}', values: 0+2x40}
+      - {series: 'freshrec_api_request_seconds_bucket{prefix="bad",route="/v1/recommend",le="0.1"}', values: 0+900x40}
+      - {series: 'freshrec_api_request_seconds_bucket{prefix="bad",route="/v1/recommend",le="1.0"}', values: 0+1000x40}
+      - {series: 'freshrec_api_request_seconds_bucket{prefix="bad",route="/v1/recommend",le="+Inf"}', values: 0+1000x40}
+      - {series: 'freshrec_api_request_seconds_bucket{prefix="good",route="/v1/audience",le="0.1"}', values: 0x40}
+      - {series: 'freshrec_api_request_seconds_bucket{prefix="good",route="/v1/audience",le="1.0"}', values: 0+1000x40}
+      - {series: 'freshrec_api_request_seconds_bucket{prefix="good",route="/v1/audience",le="+Inf"}', values: 0+1000x40}
+    alert_rule_test:
+      - {alertname: FreshrecHasWarnings, eval_time: 29m}
+      - alertname: FreshrecHasWarnings
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: info, prefix: bad, code: clock_skew}
+            exp_annotations: {summary: bad warns of clock_skew. Run freshrec status.}
+      - alertname: FreshrecApiDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, prefix: bad}
+            exp_annotations: {summary: No API server of bad is running.}
+      - alertname: FreshrecApiFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, prefix: bad}
+            exp_annotations: {summary: The API of bad fails or refuses over 1% of requests. Run freshrec status.}
+      - alertname: FreshrecApiSlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, prefix: bad}
+            exp_annotations: {summary: More than 1% of the queries of bad take over 100 ms. Add servers.}

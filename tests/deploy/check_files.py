@@ -42,7 +42,12 @@ def test_the_manifests_fit_the_schemas_of_kubernetes():
 
     for manifest in manifests:
         kubernetes_validate.validate(manifest, "1.33", strict=True)
-    config, *deployments, budget = manifests
+    [config], [service], deployments, (budget, _) = (
+        [manifest for manifest in manifests if manifest["kind"] == kind]
+        for kind in ("ConfigMap", "Service", "Deployment", "PodDisruptionBudget")
+    )
+    assert as_settings(config["data"]).api == f"http://{service['metadata']['name']}"
+    assert service["spec"]["selector"] in [each["spec"]["selector"]["matchLabels"] for each in deployments]
     assert as_settings(config["data"]).log_format == "json"
     for deployment in deployments:
         [container] = deployment["spec"]["template"]["spec"]["containers"]
@@ -56,7 +61,7 @@ def test_the_manifests_fit_the_schemas_of_kubernetes():
 def test_promtool_accepts_the_configuration_and_the_alerts_fire_when_they_should():
     promtool = prometheus_tool("promtool")
 
-    run(promtool, "check", "config", DEPLOY / "prometheus/prometheus.yml")
+    run(promtool, "check", "config", "--syntax-only", DEPLOY / "prometheus/prometheus.yml")
     run(promtool, "test", "rules", Path(__file__).with_name("alerts.yml"))
 
 
@@ -69,8 +74,21 @@ def test_each_problem_has_one_alert_and_each_alert_a_test():
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_systemd_accepts_the_unit(tmp_path):
-    unit = (DEPLOY / "systemd/freshrec-worker@.service").read_text()
-    (tmp_path / "freshrec-worker@9464.service").write_text(unit.replace("/opt/freshrec", sys.prefix))
+@pytest.mark.parametrize("role", ["worker", "server"])
+def test_systemd_accepts_the_unit(tmp_path, role):
+    unit = (DEPLOY / f"systemd/freshrec-{role}@.service").read_text()
+    (tmp_path / "freshrec@9464.service").write_text(unit.replace("/opt/freshrec", sys.prefix))
 
-    assert run("sh", "-c", "systemd-analyze verify ./freshrec-worker@9464.service 2>&1", cwd=tmp_path) == ""
+    assert run("sh", "-c", "systemd-analyze verify ./freshrec@9464.service 2>&1", cwd=tmp_path) == ""
+
+
+def test_the_keys_of_composes_server_are_made_once(tmp_path):
+    (tmp_path / "freshrec").write_text('#!/bin/sh\necho "$1 $FRESHREC_API_KEY $FRESHREC_ADMIN_KEY"\n')
+    (tmp_path / "freshrec").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{Path(sys.executable).parent}:/usr/bin:/bin"}
+
+    first, second = (run(DEPLOY / "serve-with-keys.sh", tmp_path, env=env).split() for _ in range(2))
+
+    assert first == second and first[0] == "serve" and len(set(first)) == 3
+    assert first[1] == (tmp_path / "api_key").read_text().strip()
+    assert not (tmp_path / "admin_key").stat().st_mode & 0o77

@@ -1,23 +1,27 @@
-"""A real Prometheus scrapes a real worker and a monitor. `make check-deploy` runs it."""
+"""A real Prometheus scrapes a real worker, a monitor and an API server. `make check-deploy` runs it."""
 
 import json
 import math
 import random
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
 import yaml
 
-from freshrec import Producer
+from freshrec import FreshrecError, Producer, Reader
+from freshrec.topic import ensure_topic
 from freshrec_workers.local.process import HOST, Process, free_port
+from freshrec_workers.local.servers import ServerProcess
 from tests.deploy.tools import prometheus_tool, run
 from tests.live import until, wait
 from tests.monitoring.conftest import fetch
 from tests.monitoring.test_pages import Monitor
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
+KEY = "a-key-for-this-test-alone"
 
 
 class Prometheus(Process):
@@ -34,6 +38,7 @@ class Prometheus(Process):
         config["rule_files"] = [str(DEPLOY / "prometheus" / name) for name in config["rule_files"]]
         config["scrape_configs"] = [
             {"job_name": job["job_name"], "static_configs": [{"targets": [target]}]}
+            | ({"authorization": {"credentials": KEY}} if "authorization" in job else {})
             for job, target in zip(config["scrape_configs"], self.targets, strict=True)
         ]
         (self.folder / "prometheus.yml").write_text(yaml.safe_dump(config))
@@ -51,10 +56,15 @@ class Prometheus(Process):
 
 
 def test_every_query_of_the_dashboard_returns_data(settings, start_worker, started, tmp_path_factory):
-    ports = free_port(), free_port()
+    ports, source = [free_port() for _ in range(3)], settings.replace(topic=f"{settings.topic}-source")
+    ensure_topic(source)
+    settings = settings.replace(
+        api_key=KEY, sources={source.topic: {"fields": {"user": "user", "item": "item"}}}
+    )
     targets = [f"{HOST}:{port}" for port in ports]
     worker = start_worker(settings.replace(http_port=ports[0]))
     started(Monitor(settings.replace(http_port=ports[1]), "monitor"))
+    server = started(ServerProcess(settings, port=ports[2]))
     wait(settings)
     prometheus = started(Prometheus(tmp_path_factory.mktemp("prometheus"), targets))
     panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
@@ -72,9 +82,12 @@ def test_every_query_of_the_dashboard_returns_data(settings, start_worker, start
             assert time.monotonic() < deadline, empty
             for _ in range(20):
                 producer.rate(chance.randrange(100), chance.randrange(30), chance.choice((1, 5)))
+            producer.send({"op": "shown", "user": "a", "items": [str(chance.random())]})
+            with suppress(FreshrecError):  # Until the server is ready.
+                Reader(settings.replace(api=server.url)).recommend(user="a")
             time.sleep(0.5)
 
-    for target in targets:
+    for target in targets[:2]:
         run(prometheus_tool("promtool"), "check", "metrics", input=fetch(target, "/metrics")[1])
 
     worker.stop()

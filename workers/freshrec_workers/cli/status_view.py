@@ -1,5 +1,6 @@
 """A status, laid out for people. `status` and `top` share these parts."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
@@ -29,6 +30,8 @@ def status_view(status: Status) -> RenderableType:
         parts += ["", problems(status)]
     if rows := list(_facts(status)):
         parts += ["", table(["", ""], [(text(name, "bold"), value) for name, value in rows])]
+    if status.sources:
+        parts += ["", sources(status)]
     if status.reports:
         parts += ["", workers(status)]
     if status.server_reports:
@@ -64,6 +67,20 @@ def workers(status: Status) -> Table:
         for report in status.reports
     ]
     return table(["worker", "state", "shards", ">events/s", ">cpu", ">memory", ">port"], rows)
+
+
+def sources(status: Status) -> Table:
+    rows = [
+        (
+            source.name,
+            number(source.lag),
+            number(source.events),
+            number(sum(source.rejected.values())),
+            by_kind(dict(Counter(source.ignored).most_common())),
+        )
+        for source in status.sources
+    ]
+    return table(["source", ">lag", ">events", ">rejected", "ignored"], rows)
 
 
 def servers(status: Status) -> Table:

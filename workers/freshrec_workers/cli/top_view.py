@@ -74,6 +74,8 @@ class TopView:
             column.no_wrap, column.overflow = True, "crop" if options.ascii_only else "ellipsis"
         beside.add_row(shards, trending if options.max_width > _SHARDS + 16 else "")
         yield beside
+        if status.sources:
+            yield from ("", status_view.sources(status))
         if status.reports:
             yield from ("", status_view.workers(status))
         if status.server_reports:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, Metric, start_http_server
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from freshrec.errors import FreshrecError
@@ -79,3 +79,15 @@ def _metrics(status: Status) -> Iterator[Metric]:
         found = {problem.code for problem in present}
         yield gauge(name, f"1 while the {name} lasts.", "code", {code: code in found for code in codes})
     yield gauge("lag_events", "Unread records.", "shard", {str(s.shard): s.lag for s in status.shards})
+    sources = status.sources
+    yield gauge("source_lag_events", "A source's unread records.", "source", {s.name: s.lag for s in sources})
+    ages = {source.name: source.lag_seconds for source in sources}
+    yield gauge("source_lag_seconds", "The age of the oldest of them.", "source", ages)
+    read = CounterMetricFamily(
+        "freshrec_source_read", "What a source's records became.", labels=["prefix", "source", "outcome"]
+    )
+    for source in sources:
+        ignored, rejected = sum(source.ignored.values()), sum(source.rejected.values())
+        for outcome, count in (("event", source.events), ("ignored", ignored), ("rejected", rejected)):
+            read.add_metric([status.prefix, source.name, outcome], count)
+    yield read

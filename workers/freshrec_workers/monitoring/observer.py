@@ -17,7 +17,7 @@ from freshrec.errors import FreshrecError, SettingsError
 from freshrec.lists import TopList
 from freshrec.settings import Settings
 from freshrec.topic import NoTopicError, Topic
-from freshrec_workers.monitoring.lag import LogOffsets, read_lag
+from freshrec_workers.monitoring.lag import LogOffsets, read_lag, read_sources
 from freshrec_workers.monitoring.problems import NO_SERVER, diagnose, from_error
 from freshrec_workers.monitoring.status import Durability, ListAges, RedisMemory, Retention, Shard, Status
 from freshrec_workers.monitoring.warnings import find_warnings
@@ -85,6 +85,9 @@ class Observer:
         if self._topic and log and stored:
             with self._asking_kafka(status):
                 _compare_offsets(status, self._topic, log, stored)
+                if stored.store:
+                    with redis_errors(self._settings):
+                        status.sources = read_sources(self._settings, stored.store, stored.now)
         status.problems += diagnose(status)
         if status.servers == 0 and self._expects_a_server():
             status.problems.append(NO_SERVER)

@@ -24,6 +24,8 @@ CODES = (
     "stuck_worker",
     "waiting_worker",
     "unowned_shard",
+    "no_source",
+    "source_lag",
     "growing_lag",
     "backlog",
     "stale_lists",
@@ -39,6 +41,7 @@ NO_SERVER = Problem(
 )
 
 _LATE_SECONDS = 10.0
+_LATE_SOURCE_SECONDS = 60.0
 _STALE_SERVER_SECONDS = 30.0
 _RETENTION_SHARE = 0.5
 _MEMORY_SHARE = 0.85
@@ -54,7 +57,18 @@ def from_error(code: str, error: FreshrecError | str) -> Problem:
 
 
 def diagnose(status: Status) -> Iterator[Problem]:
-    for check in (_compaction, _retention, _redis, _workers, _lag, _lists, _rejects, _servers, _settings):
+    for check in (
+        _compaction,
+        _retention,
+        _redis,
+        _workers,
+        _sources,
+        _lag,
+        _lists,
+        _rejects,
+        _servers,
+        _settings,
+    ):
         yield from check(status)
 
 
@@ -109,6 +123,23 @@ def _workers(status: Status) -> Iterator[Problem]:
         else:
             remedy = "Allow 10 s for another worker to take over; then see the workers' logs"
         yield Problem("unowned_shard", message if unowned else "No worker holds a shard", remedy)
+
+
+def _sources(status: Status) -> Iterator[Problem]:
+    for source in status.sources:
+        if source.lag is None:
+            remedy = "Create it, or correct its name in the sources setting"
+            yield Problem("no_source", f"Kafka has no topic {source.name}, which is a source", remedy)
+        if source.lost:
+            message = f"Kafka deleted {counted(source.lost, 'unread record')} of the source {source.name}"
+            remedy = "Raise that topic's retention, and run `freshrec resume --accept-gap`"
+            yield Problem("events_lost", message, remedy)
+        if status.workers and (source.lag_seconds or 0) > _LATE_SOURCE_SECONDS:
+            message = f"The source {source.name} has {counted(source.lag, 'unread record')}, "
+            message += f"the oldest for {duration(source.lag_seconds)}"
+            yield Problem(
+                "source_lag", message, "Wait while the number falls; otherwise see the workers' logs"
+            )
 
 
 def _lag(status: Status) -> Iterator[Problem]:

@@ -6,6 +6,7 @@ from itertools import accumulate, zip_longest
 from typing import Self
 
 from freshrec_workers.store.reports import LATENCY_BOUNDS, Report, Score, ServerReport
+from freshrec_workers.store.sources import SourceStatus
 
 
 @dataclass
@@ -120,6 +121,11 @@ class Durability:
 
 
 @dataclass
+class Source(SourceStatus):
+    lag_seconds: float | None = None  # The age of the oldest record that is not relayed yet.
+
+
+@dataclass
 class ListAges:
     """Seconds since lists were written. On a quiet topic they grow old and stay `settled`."""
 
@@ -173,6 +179,7 @@ class Status:
     ignored: dict[str, int] | None = None
     dated_ahead: DatedAhead | None = None
     trending: list[str] | None = None
+    sources: list[Source] = field(default_factory=list)
     shards: list[Shard] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     server_reports: list[ServerReport] = field(default_factory=list)

@@ -6,15 +6,23 @@ from freshrec.topic import safe_replication
 from freshrec_workers.monitoring.status import Problem, Status
 from freshrec_workers.words import counted, duration, number, size
 
-WARNING_CODES = ("unsafe_topic", "clock_skew", "unknown_types", "server_overloaded", "server_errors")
+WARNING_CODES = (
+    "unsafe_topic",
+    "clock_skew",
+    "unknown_types",
+    "source_rejects",
+    "server_overloaded",
+    "server_errors",
+)
 
 _SKEW_SECONDS = 5.0  # Clocks that are kept in time differ by less.
 _SKEW_REMEMBERED_SECONDS = 3600
 _NAMED_TYPES = 5
+_REJECTED_SHARE = 0.01
 
 
 def find_warnings(status: Status) -> Iterator[Problem]:
-    for check in (_topic, _skew, _types, _servers):
+    for check in (_topic, _skew, _types, _sources, _servers):
         yield from check(status)
 
 
@@ -52,6 +60,16 @@ def _types(status: Status) -> Iterator[Problem]:
         more = f" and {len(unknown) - _NAMED_TYPES} more" if unknown[_NAMED_TYPES:] else ""
         remedy = "Map each to a type, an op or `ignore` in the `types` setting"
         yield Problem("unknown_types", f"Events of unknown types count as views: {named}{more}", remedy)
+
+
+def _sources(status: Status) -> Iterator[Problem]:
+    for source in status.sources:
+        if (rejected := sum(source.rejected.values())) > _REJECTED_SHARE * source.events:
+            reason = max(source.rejected, key=source.rejected.__getitem__)
+            message = (
+                f"The source {source.name} has {counted(rejected, 'rejected record')}, mostly for {reason}"
+            )
+            yield Problem("source_rejects", message, "See `freshrec rejects`, and mend the source's settings")
 
 
 def _servers(status: Status) -> Iterator[Problem]:

@@ -99,6 +99,7 @@ class ServerReport(msgspec.Struct):
     http: str = ""
     waiting_for: str | None = None
     age_seconds: float | None = None  # Since it last knew its copy of the store to be current.
+    position: int = 0  # The feed entries that it has taken in, over all shards.
     memory: int = 0
     requests_per_second: float = 0.0
     refusals_per_second: float = 0.0  # For overload.
