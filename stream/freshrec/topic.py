@@ -206,7 +206,7 @@ class Topic:
                 consumer.seek(at, span.start)
                 consumer.resume(at)
             while left and time.monotonic() < deadline:
-                polled = consumer.poll(timeout_ms=50)
+                polled = consumer.poll(timeout_ms=5)
                 for at, span in list(left.items()):
                     if at in polled and (record := polled[at][0]).offset in span:
                         found[at.partition] = record
@@ -222,7 +222,6 @@ class Topic:
             KafkaConsumer,
             self.settings,
             enable_auto_commit=False,
-            allow_auto_create_topics=False,
             isolation_level="read_committed",
             auto_offset_reset="earliest",
             fetch_max_wait_ms=10,

@@ -72,7 +72,7 @@ def connect_kafka(kind: Callable[..., Client], settings: Settings, **options: An
 
     with kafka_errors(settings):
         try:
-            return kind(**kafka_options(settings) | options, kafka_client=network)
+            client = kind(**kafka_options(settings) | options, kafka_client=network)
         except BaseException as error:
             # A client that fails to connect would leave its thread and sockets behind, at every retry.
             for unused in networks:
@@ -81,6 +81,9 @@ def connect_kafka(kind: Callable[..., Client], settings: Settings, **options: An
                 if cause and isinstance(error, errors.KafkaTimeoutError):
                     raise cause from None
             raise
+    for connected in networks:
+        connected.cluster._last_refresh_ms = 0  # Or its first question about a topic would wait for 100 ms.
+    return client
 
 
 class _Network(KafkaNetClient):
@@ -88,6 +91,8 @@ class _Network(KafkaNetClient):
 
     def __init__(self, **config: Any) -> None:
         super().__init__(**config)
+        # kafka-python accepts this option and drops it, so asking about a deleted topic would make it anew.
+        self.cluster.config["allow_auto_create_topics"] = False
         self.last_failure: BaseException | None = None
         self._hang_ups = 0
         self._get_connection = self._manager.get_connection
