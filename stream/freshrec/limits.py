@@ -18,5 +18,6 @@ REPEATS = 8  # One user's interactions with one item are counted up to this.
 IMPRESSIONS_PER_USER = 200
 ATTRIBUTE_NAMES_PER_ITEM = 500
 ITEMS_PER_USER = 250_000
+ERASURE_KEYS = 32  # Of other stores, whose exports were loaded.
 SECONDS_AHEAD = 24 * 3600
 EARLIEST_SECONDS = -2_208_988_800  # 1900-01-01

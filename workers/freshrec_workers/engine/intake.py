@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from freshrec import limits
 from freshrec.event_types import IGNORE
-from freshrec.events import Event
+from freshrec.events import Erasure, Event
 from freshrec.settings.events import seconds_in
 from freshrec_workers.data.arrays import MICROSECONDS, NEVER, Array, indices
 from freshrec_workers.data.descriptions import BLANK, Description
@@ -27,6 +27,7 @@ from freshrec_workers.engine.visitors import Visitors
 
 _ENTERED = 100
 TOO_MANY_ITEMS = f"user: has the most items allowed, {limits.ITEMS_PER_USER:,}"
+_TOO_MANY_KEYS = f"erasure: the store has the most keys of other stores allowed, {limits.ERASURE_KEYS}"
 _TOO_MANY_NAMES = f"attributes: the item has had the most names allowed, {limits.ATTRIBUTE_NAMES_PER_ITEM}"
 
 
@@ -60,7 +61,8 @@ class Intake:
             if visiting or erased or messages:
                 effects = self._visitors.apply(visiting, erased, messages)
                 self._forget(effects.reset, applied)
-                applied.messages, applied.refused, rows = effects.messages, effects.refused, effects.rows
+                applied.messages, rows = effects.messages, effects.rows
+                applied.refused += effects.refused
                 describing += effects.descriptions
             self._describe(self._not_erased(describing), applied)
             sources = [event for event in events if event.user and (not event.op or event.op in OP_KINDS)]
@@ -181,10 +183,16 @@ class Intake:
         """Note the erasures and forget their users. Return those, and their newer facts, which stay."""
         ids: dict[str, None] = {}
         imported: dict[bytes, set[bytes]] = {}
+        refused: set[Erasure] = set()
         for event in events:
             if event.erasure:
                 key, digest = bytes.fromhex(event.erasure.key), bytes.fromhex(event.erasure.hash)
                 # It comes once for each shard, and each must look among its own users.
+                if not self.erasures.has_room_for(key):
+                    if 0 in self._shards.held and event.erasure not in refused:
+                        refused.add(event.erasure)
+                        applied.refused.append((event, _TOO_MANY_KEYS))
+                    continue
                 imported.setdefault(key, set()).add(digest)
             else:
                 id_ = str(event.user or visitor_id(str(event.visitor)))
