@@ -7,8 +7,8 @@ from tests.evaluation.histories import history_of
 
 def test_events_are_sorted_by_time_with_ties_shuffled_by_the_seed_alone(tmp_path):
     rows = [f"u{n},i{n},4,{100 + n % 2}\n" for n in range(40)] + ["late,x,4,\n"]
-    (tmp_path / "a").write_text("".join(rows))
-    (tmp_path / "b").write_text("".join(rows[::-1]))
+    (tmp_path / "a").write_text("user,item,rating,ts\n" + "".join(rows))
+    (tmp_path / "b").write_text("user,item,rating,ts\n" + "".join(rows[::-1]))
     first, reordered, reseeded = (
         read_history(tmp_path / name, seed=seed).events() for name, seed in (("a", 0), ("b", 0), ("a", 1))
     )

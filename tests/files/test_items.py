@@ -1,18 +1,18 @@
 import duckdb
+import msgspec
 import pytest
 
 from freshrec_workers.files.database import scratch_database
 from freshrec_workers.files.options import FileError, FileOptions
-from freshrec_workers.files.reader import read_catalogue
-from freshrec_workers.files.summary import Summary
+from freshrec_workers.files.reader import read_files
 
 ITEMS = [("01", "Heat, The", ["Crime", "Drama"]), ("2", "Up", [])]
 
 
 def described(path):
     with scratch_database() as db:
-        catalogue = read_catalogue(db, path, FileOptions(), Summary("", "", {"item": "film"}))
-    return [(event.item, event.title, event.tags) for event in catalogue.events], catalogue.summaries[0]
+        catalogue = read_files(db, None, path, FileOptions())
+    return [(event.item, event.title, event.tags) for event in catalogue.catalogue], catalogue.summaries[0]
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ def described(path):
         'movieId,title,genres\n01,"Heat, The",Crime|Drama\n2,Up,(no genres listed)\n',
         "01::Heat, The::Crime|Drama\n2::Up::\n",
         "Category;Name;ID\nCrime, Drama;Heat, The;01\n;Up;2\n",
-        "film\ttitle\ttag\n01\tHeat, The\tCrime\n2\tUp\n01\t\tDrama\n",
+        "film_id\ttitle\ttag\n01\tHeat, The\tCrime\n2\tUp\n01\t\tDrama\n",
         "id;title;tags\n01;Heat, The;['Crime', 'Drama']\n2;Up;[]\n",
         '{"id":"01","title":"Heat, The","tags":["Crime","Drama"]}\n{"id":2,"title":"Up","tags":[]}\n',
     ],
@@ -41,6 +41,82 @@ def test_an_unusable_item_is_counted(saved):
     assert [left.reason for left in summary.left_out] == ["no item", "title: longer than 2000 characters"]
 
 
-def test_a_file_with_neither_titles_nor_tags_is_refused(saved):
-    with pytest.raises(FileError, match="item, title and tags"):
-        described(saved("item,price\n1,2.5\n"))
+@pytest.fixture
+def catalogue(saved):
+    def catalogue(text, events=None, **flags):
+        with scratch_database() as db:
+            reading = read_files(db, events and saved(events), saved(text, "items"), FileOptions(**flags))
+        return [msgspec.to_builtins(event) for event in reading.catalogue]
+
+    return catalogue
+
+
+def item(id_, **fields):
+    return {"op": "item", "item": id_, **fields}
+
+
+def test_other_columns_are_attributes_of_the_type_that_they_hold(catalogue):
+    text = "sku;price;ean;organic;Is Hidden;expires;op\n"
+    text += "x;12,50;0042;TRUE;yes;2030-01-01;\ny;1.299;17;false;;;\nz;;;;;;"
+    assert catalogue(text) == [
+        item(
+            "x", hidden=True, expires=1893456000, attributes={"price": 12.5, "ean": "0042", "organic": True}
+        ),
+        item("y", hidden=False, expires=None, attributes={"price": 1299, "ean": "17", "organic": False}),
+        item("z", hidden=False, expires=None, attributes={"price": None, "ean": None, "organic": None}),
+    ]
+    assert catalogue(text, items_attributes="ean", items_hidden="none")[1]["attributes"] == {"ean": "17"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item_id:token\tclass:token_seq\n1\tCrime Drama\n",
+        "id,genres\n1,\"[{'id': 80, 'name': 'Crime'}, {'id': 18, 'name': 'Drama'}]\"\n",
+        '{"asin": "1", "categories": [["Crime", "Drama"]], "also_bought": ["2"]}',
+        "1,Crime|Drama\n",
+    ],
+)
+def test_tags_are_found_within_lists_and_objects(catalogue, text):
+    assert catalogue(text) == [item("1", tags=["Crime", "Drama"])]
+
+
+def test_with_no_header_years_dates_and_links_are_neither_titles_nor_tags(catalogue):
+    assert (
+        catalogue("1,1999,Heat\n")
+        == catalogue("1|Heat|03-May-1999|http://a.test|0\n")
+        == [item("1", title="Heat")]
+    )
+    with pytest.raises(FileError, match="--items-title 3 --items-tags 2"):
+        catalogue("".join(f"{n},Shelf {n % 3},Tale {n}\n" for n in range(30)))
+
+
+def test_the_id_is_the_column_whose_values_are_the_events_items(catalogue):
+    text, events = "id,book_id,title\n1,70,Emma\n2,2,Kim\n3,90,Ulysses\n", "user,book_id\na,1\na,2\nb,3\n"
+    assert [event["item"] for event in catalogue(text, events)] == ["1", "2", "3"]
+    assert catalogue(text, "user,game\na,Kim\n")[0]["item"] == "Emma"
+    with pytest.raises(FileError, match="--items-id"):
+        catalogue(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "events", "message"),
+    [
+        ("item,title\n1,Up\n", "user,item\na,x\n", "Only 0 of the events' 1 items.*belong together"),
+        ("item,ref,title\n1,x,Up\n", "user,item\na,x\n", "--items-id 2"),
+        ("item,title\n7,Up\n80,Kim\n", "user,item\na,07\na,80\n", "leading zeros"),
+        ("parent_asin,title\np,Up\nq,Kim\n", "user,asin,parent_asin\na,p,p\na,r,q\n", "--item parent_asin"),
+        ("item,title\nx,Up\n", "x,ann,5\n", "--item 1 --user 2"),
+    ],
+)
+def test_ids_that_do_not_meet_stop_the_reading(catalogue, text, events, message):
+    with pytest.raises(FileError, match=message):
+        catalogue(text, events)
+
+
+def test_each_file_has_its_own_encoding(catalogue):
+    text, events = "item,title\né,Café\n".encode("cp1252"), "user,item\na,é\n"
+    with pytest.raises(FileError, match="--items-encoding"):
+        catalogue(text, events)
+    assert catalogue(text, events, items_encoding="cp1252") == [item("é", title="Café")]
+    assert catalogue(text, encoding="cp1252") == [item("é", title="Café")]

@@ -8,9 +8,8 @@ from freshrec.topic import shard_of
 from freshrec_workers.files import database, sender
 from freshrec_workers.files.loading import load_file
 from freshrec_workers.files.options import FileError, FileOptions
-from freshrec_workers.files.ratings import read_ratings
-from freshrec_workers.files.reader import open_file
-from freshrec_workers.files.records import CHUNK, rating_records
+from freshrec_workers.files.reader import read_files
+from freshrec_workers.files.records import CHUNK, event_records
 from tests.live import records
 
 
@@ -58,11 +57,13 @@ def test_events_of_every_kind_are_sent_as_they_are_in_file_order(settings, saved
     lines = [*map(json.dumps, [*own, erased]), '{"op":"item","item":7}', '{"op":"like"}', "{1"]
     [summary] = load_file(settings, saved("\n".join(lines))).files
     sent = events(settings)
+    del own[0]["shop"]
+    own[1]["ts"] = 978307200
     assert [event for event in sent if "user" in event] == own
     assert erased in sent
     assert [(e["item"], e["ts"] > 1e9) for e in sent if e.get("op") == "item"] == [("7", True)]
     assert (len(sent), summary.events, summary.ignored) == (5, 5, ["shop"])
-    assert [left.reason[:11] for left in summary.left_out] == ["op: unknown", "not a JSON "]
+    assert [left.reason[:11] for left in summary.left_out] == ["op: unknown", "record: not"]
 
 
 def test_events_are_laid_out_as_the_workers_read_them(settings, saved):
@@ -93,8 +94,39 @@ def test_what_does_not_fit_in_memory_is_sorted_on_disk(saved, monkeypatch):
     count, padding = 300_000, "x" * 200
     path = saved("".join(f"{padding}{n % 97},{padding}{n % 89},4,{n * 7919 % count}\n" for n in range(count)))
     with database.scratch_database() as db:
-        source, sheet = open_file(db, path, FileOptions())
-        read_ratings(db, source.name, sheet, FileOptions())
-        times = [json.loads(value)["ts"] for chunk in rating_records(db, 0) for _, value in chunk]
+        read_files(db, path, None, FileOptions(time="4"))
+        times = [json.loads(value)["ts"] for chunk in event_records(db, 0) for _, value in chunk]
         assert any(db.folder.glob("duckdb_temp*"))
     assert times == list(range(count))
+
+
+def sending_order(path):
+    with database.scratch_database() as db:
+        read_files(db, path, None, FileOptions())
+        return [json.loads(value) for chunk in event_records(db, 1e9) for _, value in chunk]
+
+
+def test_rows_with_no_time_are_mixed_but_keep_each_users_order(saved):
+    rows = [
+        (f"u{user}", f"i{(user * step * 7 + step * step) % 101}") for user in range(50) for step in range(20)
+    ]
+    sent = sending_order(saved("".join(f"{user},{item}\n" for user, item in rows)))
+    assert len({event["user"] for event in sent[-60:]}) == 50
+    assert sorted(((e["user"], e["item"]) for e in sent), key=lambda row: int(row[0][1:])) == rows
+
+
+@pytest.mark.parametrize("by_user", [False, True])
+def test_the_end_of_a_file_that_is_sorted_by_item_is_no_trend(saved, by_user):
+    rows = sorted(
+        ((user, item) for user in range(100, 160) for item in range(100, 140)),
+        key=lambda row: row[not by_user],
+    )
+    sent = sending_order(saved("".join(f"{user},{item}\n" for user, item in rows)))
+    assert 0.35 < sum(int(event["item"]) < 120 for event in sent[-240:]) / 240 < 0.65
+
+
+def test_a_catalogue_that_returns_to_an_older_state_is_newer_and_the_same_one_is_not(settings, saved):
+    for price in (5, 5, 6, 5):
+        load_file(settings, None, saved(f"item,price\nx,{price}\n"))
+    first, again, changed, back = (event["ts"] for event in events(settings))
+    assert first == again < changed < back

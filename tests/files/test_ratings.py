@@ -99,7 +99,7 @@ def test_json_ids_stay_exactly_as_written(read):
 
 def test_a_json_id_is_text_or_a_whole_number(read):
     ids = [17850.0, "true", "{", True, 1.5, {"id": 3}, [1]]
-    rows, summary = read("\n".join(json.dumps({"user": id_, "item": "x"}) for id_ in ids))
+    rows, summary = read("\n".join(json.dumps({"user_id": id_, "item": "x"}) for id_ in ids))
     assert [row[0] for row in rows] == ["17850", "true", "{"]
     assert [(left.reason, left.count) for left in summary.left_out] == [
         ("user neither text nor an integer", 4)
@@ -142,7 +142,7 @@ def test_the_summary_says_what_was_understood(read):
     ],
 )
 def test_an_unusable_row_is_counted_with_its_reason_and_spoils_no_other(read, row, reason):
-    rows, summary = read(f"user,item,rating,ts\n{row}\n{BODY}", scale=(0, 5))
+    rows, summary = read(f"user,item,rating,ts\n{row}\n{BODY}", settings={"scale": (0, 5)})
     assert rows == ROWS
     [left] = summary.left_out
     assert (left.reason, left.count) == (reason, 1)
@@ -164,25 +164,26 @@ def test_a_broken_json_line_is_shown(read):
         ("user,item,rating\na,x,good\n", {}, "rating not a number"),
         ("who,what,stars\na,x,4\n", {}, "--user; the columns are 'who', 'what', 'stars'"),
         ("customer_id,member_id,item\na,b,x\n", {}, "'customer_id' or 'member_id': choose with --user"),
-        ("user,item,note\na,x,4\nb,x,1\n", {}, "--rating 3, or --rating none"),
-        ("user,item,my_stars\na,x,80\nb,x,35\n", {}, "--rating 3, or --rating none"),
-        ("user,item,laugh\na,x,-7.5\nb,x,-2\n", {}, "--rating 3, or --rating none"),
+        ("user,item,note\na,x,4\nb,x,1\n", {}, "--rating note, or --rating none"),
+        ("user,item,my_stars\na,x,80\nb,x,35\n", {}, "--rating my_stars, or --rating none"),
+        ("user,item,laugh\na,x,-7.5\nb,x,-2\n", {}, "--rating laugh, or --rating none"),
         ('{"user":1,"item":2,"a":{"b":4}}\n{"user":2,"item":2,"a":{"b":1}}', {}, "'a.b' may hold it"),
         ("  1  20  4\n 10   3  5\n100 300  1\n", {}, "lined up with spaces"),
-        ("user,item,when\na,x,2024-01-01\nb,x,2024-01-02\n", {}, "--time 3, or --time none"),
-        ("a,x,1700000000\nb,x,1700000001\n", {}, "--time 3"),
+        ("user,item,when\na,x,2024-01-01\nb,x,2024-01-02\n", {}, "--time when, or --time none"),
+        ("a,x,700000000\nb,x,700000001\n", {}, "--time 3"),
         ("a;x;1,000\n", {}, "--decimal"),
         ('a,"x,4\nb,y,5\nc,z,3\n', {}, "quote that is not closed"),
         (CLEAN, {"user": "9"}, "names no single column"),
         (CLEAN, {"user": "1", "item": "user"}, "same column"),
         (CLEAN, {"where": ("rating",)}, "not one comparison"),
-        (CLEAN, {"where": ("rating>1 and ts>1",)}, "repeat the flag"),
+        (CLEAN, {"where": ("rating>1 and ts>1",)}, "each further condition apart"),
         (CLEAN, {"encoding": "klingon"}, "no encoding"),
         (CLEAN.encode("cp1252"), {}, "--encoding"),
         (CLEAN.encode("utf-16"), {}, "--encoding"),
         (gzip.compress(CLEAN.encode())[:-12], {}, "cut short"),
         pytest.param(BODY * 400 + "a," + "x" * 3_000_000, {}, "Line 1201 is longer", id="long line"),
-        (b"PK\x03\x04", {}, "save the sheet as CSV"),
+        (b"PK\x03\x04", {}, "cut short, damaged"),
+        ("{'user': 1, 'item': 2}\n", {}, "Python's dicts"),
         (b"PAR1 and no more", {}, "Check the file"),
     ],
 )
@@ -211,6 +212,11 @@ ORDERS = "user;item;Quantity;Country\na;1;-2;FR\nb;2;10;O'Hara\nc;3;1 200;FR\nd;
     [
         (("quantity > 0",), "bcd", ["not quantity > 0"]),
         (("Quantity>9",), "bc", ["Quantity not a clear number", "not Quantity>9"]),
+        (
+            ("Country in FR,BE", "Quantity not in -2,7"),
+            "c",
+            ["not Country in FR,BE", "not Quantity not in -2,7"],
+        ),
         (("Country=O'Hara",), "b", ["not Country=O'Hara"]),
         (("Country!='FR'", "3<100"), "b", ["not Country!='FR'", "3 not a clear number"]),
     ],
@@ -234,6 +240,9 @@ def test_returns_that_were_not_filtered_are_pointed_out(read):
         ("ml-latest-small/ratings.csv", 100_836, {}),
         ("movietweetings-100k/ratings.dat", 100_000, {}),
         ("movietweetings-10k/ratings.dat", 10_000, {}),
+        ("deskdrop/events.csv.gz", 72_312, {}),
+        ("retailrocket/events.csv.gz", 97_381, {}),
+        ("taobao/events.csv.gz", 84_252, {}),
         ("online-retail/transactions.csv.gz", 406_829, {"no user": 135_080}),
     ],
 )

@@ -79,3 +79,32 @@ def test_the_flag_settles_it(seconds, text, form, want):
 def test_an_unknown_format_is_refused(seconds, form):
     with pytest.raises(FileError, match="%H:%M"):
         seconds("1", time_format=form)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2023-11-14 22:13:20 +0000 UTC",
+        "2023-11-14 17:13:20 -0500 EST m=+0.25",
+        "2023-11-14 23:13:20 +01:00",
+        "2023-11-14 22:13:20 GMT",
+        "Tue, 14 Nov 2023 22:13:20 GMT",
+        "Tue Nov 14 22:13:20 +0000 2023",
+        "Tue Nov 14 22:13:20 UTC 2023",
+        "Tue Nov 14 2023 23:13:20 GMT+0100 (Central European Standard Time)",
+    ],
+)
+def test_an_offset_or_utc_needs_no_zone(seconds, text):
+    assert seconds(text) == seconds(text, time_zone="Asia/Tokyo") == [1700000000]
+
+
+def test_an_abbreviation_means_what_it_does_in_the_zone_that_is_named(seconds):
+    # The clocks went back that night, so the hour came twice.
+    texts = ["2023-10-29 01:30:00 BST", "2023-10-29 01:30:00 GMT", "29/10/2023 00:30", "2023-10-29 00:30"]
+    for flags in ({}, {"time_zone": "Europe/Paris"}, {"time_format": "%Y-%m-%d %H:%M:%S %Z"}):
+        with pytest.raises(FileError, match=r"'BST'.*--time-zone"):
+            seconds(*texts, **flags)
+    midnight = 1698537600
+    assert seconds(*texts, time_zone="Europe/London") == [midnight + s for s in (1800, 5400, -1800, -1800)]
+    with pytest.raises(FileError, match="no time zone"):
+        seconds(*texts, time_zone="London")

@@ -34,12 +34,12 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         flags = dict(map(_assignment, arguments.pop("assignments") or []))
-        flags |= {name: value for name in FLAGS if (value := arguments.pop(f"flag_{name}")) is not None}
+        flags |= {name: value for name in FLAGS if (value := arguments.pop(f"flag_{name}", None)) is not None}
         settings, origins = load_with_origins(flags)
         command(settings=settings, **arguments, **({"origins": origins} if "origins" in own else {}))
 
     parameters = [parameter for name, parameter in own.items() if name not in ("settings", "origins")]
-    parameters += _flags()
+    parameters += [flag for flag in _flags() if flag.name.removeprefix("flag_") not in own]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

@@ -14,6 +14,7 @@ from freshrec_workers.cli.options import with_settings
 from freshrec_workers.cli.output import warn
 
 NEGATIVE_NUMBER = re.compile(r"-\.?[0-9][0-9.eE+-]*")
+_UsageError: Any = typer.BadParameter.__base__  # Typer gives it no public name.
 ABOUT = """A streaming recommender: ratings in through Kafka, fresh top-k lists out of Redis.
 
 Exit status: 0 done, 1 failed or unhealthy, 2 called wrongly.
@@ -29,7 +30,7 @@ Examples:
 class Program:
     def __init__(self) -> None:
         # A traceback's local variables could hold secrets, so it stays plain.
-        self.app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="rich")
+        self.app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode="rich")
         self.app.callback(help=_help(ABOUT))(_version_option)
 
     def add(self, command: Callable[..., None], panel: str) -> None:
@@ -41,9 +42,16 @@ class Program:
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         try:
             try:
-                self.app(prog_name="freshrec")
+                status = self.app(sys.argv[1:] or ["--help"], prog_name="freshrec", standalone_mode=False)
+                sys.exit(status if sys.argv[1:] else 2)
             finally:
                 sys.stdout.flush()
+        except _UsageError as error:
+            command = error.ctx.command_path if error.ctx else "freshrec"
+            warn(f"{' '.join(error.format_message().split())} (see `{command} --help`)")
+            sys.exit(2)
+        except typer.Abort:
+            sys.exit(1)
         except FreshrecError as error:
             warn(str(error))
             sys.exit(2 if isinstance(error, SettingsError | InvalidEventError) else 1)

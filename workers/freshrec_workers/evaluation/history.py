@@ -19,11 +19,12 @@ from freshrec_workers.data.arrays import (
     Indices,
     indices,
 )
+from freshrec_workers.data.ids import visitor_id
 from freshrec_workers.data.scale import Scale
-from freshrec_workers.files.database import Database, scratch_database
-from freshrec_workers.files.options import FileOptions
-from freshrec_workers.files.ratings import read_ratings
-from freshrec_workers.files.reader import open_file, read_catalogue
+from freshrec_workers.engine.frames import TYPE_KIND, number_ids
+from freshrec_workers.files.database import scratch_database
+from freshrec_workers.files.options import FileError, FileOptions
+from freshrec_workers.files.reader import read_files
 from freshrec_workers.files.summary import Summary
 
 
@@ -99,38 +100,34 @@ def read_history(
     path: str | Path, options: FileOptions | None = None, items: str | Path | None = None, seed: int = 0
 ) -> History:
     """Read a file, and sort it by time with ties shuffled. Events with no time come last."""
-    options = options or FileOptions()
     with scratch_database() as db:
-        source, sheet = open_file(db, path, options)
-        summary = read_ratings(db, source.name, sheet, options)
-        catalogue = read_catalogue(db, items, options, summary)
-        user_ids, item_ids = _number(db, "usr"), _number(db, "item")
+        reading = read_files(db, path, items, options or FileOptions())
+        # A letter before each id keeps visitors and users apart.
+        db.execute(
+            "create table own as select * replace (coalesce('u' || usr, 'v' || visitor) as usr) from ratings"
+        )
+        people, item_ids = number_ids(db, "own", "usr"), number_ids(db, "own", "item")
         # Sorted in full, so that the order of the file's rows makes no difference.
-        columns = db.execute("""
+        columns = db.execute(f"""
             select usr_numbers.number as usr, item_numbers.number as item,
-                coalesce(rating, 'nan') as rating, coalesce(ts, 'inf') as ts
-            from ratings join usr_numbers using (usr) join item_numbers using (item)
-            order by 4, 1, 2, 3""").fetchnumpy()
-    users, item_numbers, ratings, ts = map(np.asarray, columns.values())
+                coalesce(rating, 'nan') as rating, coalesce(ts, 'inf') as ts, ({TYPE_KIND})::uint8 as kind
+            from own join usr_numbers using (usr) join item_numbers using (item)
+            order by 4, 1, 2, 3, 5""").fetchnumpy()
+    users, item_numbers, ratings, ts, kinds = map(np.asarray, columns.values())
+    if not len(ts):
+        raise FileError(f"{reading.summaries[0].file} has no ratings or interactions to replay.")
     order = np.lexsort((np.random.default_rng(seed).random(len(ts)), ts))
-    if summary.untimed:
-        ts[-summary.untimed :] = (summary.span or (0, 0))[1] + np.arange(1, summary.untimed + 1) / 1000
-    descriptions = [msgspec.to_builtins(event) | {"ts": float(ts[0])} for event in catalogue.events]
+    if untimed := np.count_nonzero(np.isinf(ts)):
+        ts[-untimed:] = (reading.summaries[0].span or (0, 0))[1] + np.arange(1, untimed + 1) / 1000
+    described = [*reading.descriptions, *reading.catalogue]
     return History(
         indices(users[order]),
         indices(item_numbers[order]),
         ratings[order],
         ts,
-        user_ids,
+        [id_[1:] if id_[0] == "u" else visitor_id(id_[1:]) for id_ in people],
         item_ids,
-        descriptions,
-        [summary, *catalogue.summaries],
+        [msgspec.to_builtins(event) | {"ts": float(ts[0])} for event in described],
+        reading.summaries,
+        kinds[order],
     )
-
-
-def _number(db: Database, column: str) -> list[str]:
-    db.execute(f"""
-        create table {column}_numbers as
-        select {column}, (row_number() over (order by {column}) - 1)::int as number
-        from (select distinct {column} from ratings)""")
-    return [id_ for (id_,) in db.execute(f"select {column} from {column}_numbers order by number").fetchall()]

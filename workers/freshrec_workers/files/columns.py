@@ -1,9 +1,10 @@
-"""Which column holds what: from flags, from the usual names, or by position."""
+"""Which column holds what: from flags, or from the usual names."""
 
 import re
 from collections.abc import Iterable, Mapping
 
 from freshrec_workers.files.options import FileError
+from freshrec_workers.files.sheet import Sheet
 
 _USERS = "user customer member visitor client account reviewer reader viewer person profile buyer shopper"
 _ITEMS = "item movie product book song track article film game anime video content business recipe artist"
@@ -23,12 +24,14 @@ NAMES = {
     "item": [
         _names("item", "", "id"),
         _names(_ITEMS, "id", "no", "number", "code", "key") | _names("iid sku stockcode asin isbn"),
+        {"parentasin"},
         _names(_ITEMS, "", "name", "title") | {"title"},
     ],
     "rating": [
         _names("rating ratings"),
         _names("user book movie item product star review", "rating", "score")
-        | _names("score stars overall rate grade vote ratingvalue"),
+        | _names("score stars overall ratingvalue"),
+        _names("rate grade vote"),
     ],
     "time": [
         _names("ts timestamp datetime unixtime unixreviewtime"),
@@ -38,68 +41,74 @@ NAMES = {
             *("at", "on", "time", "date", "timestamp", "ts"),
         ),
     ],
-    "type": [_names("type eventtype feedbacktype")],
-    "title": [_names("title"), _names(_ITEMS, "title", "name") | {"name"}, _names("description")],
-    "tags": [_names("tag", "", "s"), _names("genre genres category categories keywords labels")],
+    "title": [_names("title"), _names(_ITEMS + " prod", "title", "name") | {"name"}, _names("description")],
+    "tags": [_names("tag", "", "s"), _names("genre genres category categories keywords labels"), {"class"}],
+}
+_HEADER_WORDS = {name for groups in NAMES.values() for group in groups for name in group}
+# These are no sign of a header: "Action" may be a genre.
+NAMES |= {
+    "type": [
+        _names("event feedback action behavior behaviour interaction activity", "type", "name"),
+        _names("type event feedback action behavior behaviour interaction"),
+    ],
+    "visitor": [_names("visitor anonymous guest cookie", "id") | {"visitor"}],
+    "count": [_names("play listen click view", "s", "count") | {"count"}],
+    "hidden": [_names("hidden ishidden")],
+    "expires": [_names("expires expiresat")],
+    "vector": [_names("vector embedding")],
 }
 
 QUANTITY = ("quantity", "qty")
 
 
 def plain(name: str) -> str:
-    """A name without case, spaces, punctuation or a unit in brackets."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
+    """A name without case, spaces, punctuation, a unit in brackets or a type such as ":token"."""
+    return re.sub(r":(token|float)(_seq)?$|\(.*\)|\[.*\]|[\W_]", "", name.casefold())
 
 
 def count_known(cells: Iterable[str], also: Iterable[str] = ()) -> int:
     """How many cells are names of columns: usual ones, or among `also`."""
-    groups = [{plain(name) for name in also} - {""}, *(group for role in NAMES.values() for group in role)]
-    return sum(any(name in group for group in groups) for name in map(plain, cells))
+    known = _HEADER_WORDS | set(map(plain, also)) - {""}
+    return sum(plain(cell) in known for cell in cells)
 
 
-def find(flag: str, given: str, names: list[str] | None, width: int) -> int:
+def find(flag: str, given: str, sheet: Sheet) -> int:
     """The index of the column that a flag names."""
     for form in (str, plain):
-        found = [at for at, name in enumerate(names or []) if form(name) == form(given) and form(given)]
+        found = [at for at, name in enumerate(sheet.names or []) if form(name) == form(given) and form(given)]
         if len(found) == 1:
             return found[0]
-    if given.isdecimal() and 1 <= int(given) <= width:
+    if given.isdecimal() and 1 <= int(given) <= sheet.width:
         return int(given) - 1
-    raise FileError(f"{flag} {given!r} names no single column: {_choices(names, width)}.")
+    raise FileError(f"{flag} {given!r} names no single column: {choices(sheet)}.")
 
 
-def assign(given: Mapping[str, str | None], names: list[str] | None, width: int) -> dict[str, int]:
-    """A column for each role of `given` that has one. With no header, roles stand in that order."""
+def assign(given: Mapping[str, str | None], sheet: Sheet, flags: str = "--") -> dict[str, int]:
+    """The columns that flags name, and for the other roles of `given` those with a usual name."""
     columns = {
-        role: find(f"--{role}", flag, names, width)
-        for role, flag in given.items()
-        if flag is not None and flag != "none"
+        role: find(flags + role, flag, sheet) for role, flag in given.items() if flag and flag != "none"
     }
     if len(set(columns.values())) < len(columns):
         raise FileError("Two flags name the same column: give each its own.")
-    for position, (role, flag) in enumerate(given.items()):
-        if flag is not None:
-            continue
-        free = [at for at in range(width) if at not in columns.values()]
-        found = [position] if names is None and position in free else []
-        for group in NAMES[role] if names else []:
-            found = found or [at for at in free if names and plain(names[at]) in group]
-        if len(found) > 1 and names and role not in ("title", "tags"):
-            either = " or ".join(repr(names[at]) for at in found)
+    for role in [role for role, flag in given.items() if flag is None]:
+        free = {at: plain(name) for at, name in enumerate(sheet.names or []) if at not in columns.values()}
+        if role == "user" and "visitor" not in columns and given.get("visitor") is None:
+            # A visitor's column is the user's only if there is no other.
+            known = {at: name for at, name in free.items() if name not in NAMES["visitor"][0]}
+            free = known if _usual(role, known) else free | dict.fromkeys(free.keys() - known, "user")
+        found = _usual(role, free)
+        if len(found) > 1 and role in ("user", "item", "rating", "time", "type", "visitor"):
+            either = " or ".join(repr(sheet.label(at)) for at in found)
             raise FileError(f"The {role} could be column {either}: choose with --{role}.")
-        if found:
-            columns[role] = found[0]
-    return {role: columns[role] for role in given if role in columns}
+        columns |= {role: found[0]} if found else {}
+    return columns
 
 
-def require(role: str, columns: Mapping[str, int], names: list[str] | None, width: int) -> None:
-    if role not in columns:
-        raise FileError(
-            f"No column is known to hold the {role}: name it with --{role}; {_choices(names, width)}."
-        )
+def _usual(role: str, names: dict[int, str]) -> list[int]:
+    return next(filter(None, ([at for at in names if names[at] in group] for group in NAMES[role])), [])
 
 
-def _choices(names: list[str] | None, width: int) -> str:
-    if names is None:
-        return f"there is no header, so give a position from 1 to {width}"
-    return "the columns are " + ", ".join(repr(name[:40]) for name in names[:30])
+def choices(sheet: Sheet) -> str:
+    if sheet.names is None:
+        return f"there is no header, so give a position from 1 to {sheet.width}"
+    return "the columns are " + ", ".join(repr(name[:40]) for name in sheet.names[:30])

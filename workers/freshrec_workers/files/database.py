@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,8 @@ _THREADS = 4  # Each needs its own share of that memory.
 
 class Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
-        self.execute = connection.execute
-        self.folder = folder
+        self.execute, self.register, self.folder = connection.execute, connection.register, folder
+        self.new_name = map("table{}".format, count()).__next__
 
     def row(self, query: str) -> tuple[Any, ...]:
         return self.execute(query).fetchall()[0]

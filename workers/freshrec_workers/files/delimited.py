@@ -7,13 +7,14 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 
 from freshrec_workers.files.columns import count_known
 from freshrec_workers.files.database import literal
 from freshrec_workers.files.options import FileError
 from freshrec_workers.files.sheet import Sheet
-from freshrec_workers.files.source import Source
+from freshrec_workers.files.source import Part
 
 # Where two fit, the earlier wins: "1;2;4,5" has a decimal comma, and "1,Heat,Crime|Drama" has tags.
 _SEPARATORS = {"::": "::", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
@@ -24,7 +25,7 @@ _NUMBER_OR_TIME = re.compile(r"[-+\u2212]?[.,]?\d[\d.,:/TZeE+ -]*([AP]M|UTC)?")
 Records = list[list[str]]
 
 
-def delimited_sheet(source: Source, header: bool | None, names_given: Iterable[str]) -> Sheet:
+def delimited_sheet(source: Part, header: bool | None, names_given: Iterable[str]) -> Sheet:
     with source.path.open(encoding="utf-8") as text:
         lines = list(islice(iter(lambda: text.readline(_LINE_CHARACTERS), ""), _HEAD_LINES))
     if any(len(line) == _LINE_CHARACTERS for line in lines):
@@ -32,8 +33,13 @@ def delimited_sheet(source: Source, header: bool | None, names_given: Iterable[s
     if sum("\0" in line for line in lines) > len(lines) / 2:
         raise FileError(f"{source.name} is not UTF-8 text: save it as CSV, or try --encoding utf-16-le.")
     separator = _separator(source, lines)
-    quoted = _is_quoted(source, separator)
-    records = _split(lines, separator, quoted)
+    escape = _escape(source, separator)
+    records = _split(lines, separator, escape)
+    if len(records) > 1 and re.fullmatch(r"\d+:", "".join(records[0])):
+        raise FileError(
+            f"{source.name} has a block of rows for each item, below a line such as {records[0][0]!r}: "
+            "rewrite it so that every row names its item."
+        )
     start, has_header = _first_row(records, header, list(names_given))
     names = [cell.strip() for cell in records[start]] if has_header else None
     width = len(names) if names else _usual_width(records[start:])
@@ -44,24 +50,24 @@ def delimited_sheet(source: Source, header: bool | None, names_given: Iterable[s
     if names:
         flaw += f" when c0 = {literal(records[start][0])} and c1 = {literal(records[start][1])}"
         flaw += " then 'the header again'"
-    quote = literal('"' if quoted else "")
+    quotes = f"quote = {literal(escape and chr(34))}, escape = {literal(escape)}"
     rows = f"""(
         select *, {flaw} end as flaw from (
             select row_number() over () as n, * from read_csv(
-                {literal(str(source.path))}, delim = {literal(separator)}, quote = {quote}, escape = {quote},
+                {literal(str(source.path))}, delim = {literal(separator)}, {quotes}, nullstr = ['', '\\N'],
                 columns = {{{", ".join(f"c{at}: 'varchar'" for at in range(width + 1))}}}, header = false,
                 auto_detect = false, null_padding = true, strict_mode = false, parallel = false)
         ) where n > {start + has_header} and coalesce({", ".join(cells)}) is not null)"""
-    form = f"{_SEPARATORS[separator]} between fields, {'a' if names else 'no'} header"
+    form = f"{source.form or _SEPARATORS[separator] + ' between fields'}, {'a' if names else 'no'} header"
     whole = f"concat_ws({literal(separator)}, {', '.join(f'c{at}' for at in range(width + 1))})"
     return Sheet(form, rows, cells[:width], names, whole, title_rows=sum(map(any, records[:start])))
 
 
-def _split(lines: list[str], separator: str, quoted: bool) -> Records:
+def _split(lines: Iterable[str], separator: str, escape: str) -> Records:
     """The records as DuckDB counts them: an empty line is none."""
-    if not quoted:
+    if not escape:
         return [line.rstrip("\n").split(separator) for line in lines if line != "\n"]
-    return [record for record in csv.reader(lines, delimiter=separator) if record]
+    return list(filter(None, csv.reader(lines, delimiter=separator, escapechar=escape.strip('"') or None)))
 
 
 def _usual_width(records: Records) -> int:
@@ -75,13 +81,13 @@ def _filled(record: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in record)
 
 
-def _separator(source: Source, lines: list[str]) -> str:
+def _separator(source: Part, lines: list[str]) -> str:
     lines = [line for line in lines if line.strip()]
     if not lines:
         raise FileError(f"{source.name} is empty: give a file with a row for each event.")
     shares = {}
     for separator in _SEPARATORS:
-        records = [_split([line], separator, separator != "::")[0] for line in lines]
+        records = [_split([line], separator, "" if separator == "::" else '"')[0] for line in lines]
         shares[separator] = sum(len(record) > 1 for record in records)
     # Titles and times have spaces in them, so spaces are the last resort.
     best = max(count for separator, count in shares.items() if separator != " ")
@@ -97,25 +103,25 @@ def _separator(source: Source, lines: list[str]) -> str:
     return next(separator for separator, count in shares.items() if count >= 0.7 * best)
 
 
-def _is_quoted(source: Source, separator: str) -> bool:
-    """Whether quotes enclose fields. DuckDB would take all that follows an unclosed one as one field."""
-    if separator == "::":
-        return False
+def _escape(source: Part, separator: str) -> str:
+    """What stands before a quote within a quoted field, or "" if fields are not quoted.
+
+    The whole file is tried, because DuckDB would take all that follows an unclosed quote as one field.
+    """
     with source.path.open(encoding="utf-8") as text:
-        if not any('"' in chunk for chunk in iter(lambda: text.read(1 << 20), "")):
-            return False
-        text.seek(0)
-        reader = csv.reader(text, delimiter=separator, strict=True)
-        try:
-            deque(reader, maxlen=0)
-        except csv.Error:
-            if separator in ",;":
-                raise FileError(
-                    f"{source.name} has a quote that is not closed properly, at or before line "
-                    f'{reader.line_num:,}: close it, and write a quote within a field as "".'
-                ) from None
-            return False
-    return True
+        if separator == "::" or not any('"' in chunk for chunk in iter(lambda: text.read(1 << 20), "")):
+            return ""
+        for escape in (None, "\\"):
+            text.seek(0)
+            with suppress(csv.Error):
+                deque(reader := csv.reader(text, delimiter=separator, escapechar=escape, strict=True), 0)
+                return escape or '"'
+    if separator in ",;":
+        raise FileError(
+            f"{source.name} has a quote that is not closed properly, at or before line "
+            f'{reader.line_num:,}: close it, and write a quote within a field as "".'
+        )
+    return ""
 
 
 def _first_row(records: Records, header: bool | None, names_given: list[str]) -> tuple[int, bool]:

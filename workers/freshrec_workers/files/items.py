@@ -1,64 +1,154 @@
-"""Reads a sheet of titles and tags as item events."""
+"""Reads a catalogue as item events."""
 
+import ast
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
+from statistics import mode
+from typing import Any
 
 import msgspec
 
+from freshrec import limits
 from freshrec.errors import InvalidEventError
-from freshrec.events import Event, check
+from freshrec.events import Event, check, convert
 from freshrec_workers.files import values
-from freshrec_workers.files.columns import assign, plain
+from freshrec_workers.files.columns import find
 from freshrec_workers.files.database import Database
-from freshrec_workers.files.options import FileError
+from freshrec_workers.files.item_columns import id_column, other_columns
+from freshrec_workers.files.options import FileError, FileOptions
+from freshrec_workers.files.plausibility import Layout
+from freshrec_workers.files.sample import NUMBER, Sample, Values, sample_of
 from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.files.summary import Summary
+from freshrec_workers.files.times import seconds_sql
 
-_NO_TAGS = re.compile(r"\(no \w+ listed\)")
-_decode_tags = msgspec.json.Decoder(list[str | int]).decode
+_NO_TAGS = re.compile(r"\(no \w+ listed\)").fullmatch
+_CODE = re.compile(r"0\d+|\d{16,}").fullmatch  # Digits that would not survive as a number.
+_TRUE_OR_FALSE = re.compile("true|false", re.IGNORECASE).fullmatch
+_NESTED = re.compile(r"[\[{].*[\]}]|[\[{].{299}", re.DOTALL).fullmatch
 
 
-def read_items(db: Database, name: str, sheet: Sheet, item_column: str) -> tuple[list[Event], Summary]:
-    """One event for each item, with no time. `item_column` is the name that the ratings use."""
-    names = [plain(name) for name in sheet.names or []]
-    same = next((str(names.index(name) + 1) for name in (plain(item_column), "id") if name in names), None)
-    columns = assign({"item": same, "title": None, "tags": None}, sheet.names, sheet.width)
-    if "item" not in columns or len(columns) < 2:
-        raise FileError(f"{name} describes no items: name its columns item, title and tags.")
-    item = values.id_cell(sheet, columns["item"])
-    title, tags = (values.cell(sheet, columns.get(role)) for role in ("title", "tags"))
-    db.execute(f"""
-        create table items as
-        select n, flaw, {item} as item, {title} as title, {tags} as tags, {sheet.whole} as whole
-        from {sheet.rows}""")
-    rows = db.execute(f"""
-        select case when flaw is not null then flaw {values.id_flaws("item", "item", sheet.exact)} end,
-            {values.id_sql(db, "items", "item", sheet.exact)}, title, tags, coalesce(whole, item, title, '')
-        from items order by n""").fetchall()
-    db.execute("drop table items")
+def read_items(
+    db: Database, name: str, sheet: Sheet, options: FileOptions, rated: set[str] | None, events: Layout | None
+) -> tuple[list[Event], Summary]:
+    """One event for each item, with no time. `rated` has the items of the events, if there are any."""
+    cells = [
+        f"coalesce({values.id_cell(sheet, at)}, {values.cell(sheet, at)}) as c{at}"
+        for at in range(sheet.width)
+    ]
+    db.execute(
+        f"create table items as select n, flaw, {', '.join(cells)}, {sheet.whole} as whole from {sheet.rows}"
+    )
+
+    @cache
+    def ids(at: int) -> set[str]:
+        found = db.execute(f"select distinct {values.id_sql(db, 'items', f'c{at}', sheet.exact)} from items")
+        return {id_ for (id_,) in found.fetchall() if id_}
+
+    sample, item = sample_of(db, sheet), id_column(name, sheet, options.items_id, ids, rated, events)
+    columns = other_columns(name, sheet, sample, item, options)
+    attributes = _attribute_columns(sheet, sample, columns, options.items_attributes)
+    if len(columns) + len(attributes) < 2:
+        raise FileError(f"{name} describes no items: name its columns with --items-title and --items-tags.")
     summary = Summary.of(name, sheet, columns)
-    marks = Counter(mark for row in rows for mark in "|;," if mark in (row[3] or ""))
-    separator = "|" if marks["|"] else max(";,", key=marks.__getitem__)
-    events: dict[str, Event] = {}
-    for flaw, item, title, text, whole in rows:
-        if flaw or (title is None and text is None):
-            summary.leave_out(flaw or "no title or tags", whole)
-            continue
-        # An item may have a row for each of its tags.
-        earlier = events.get(item, Event())
-        found = [*(earlier.tags or []), *_tags(text or "", separator)] if "tags" in columns else None
+    summary.ignored = [
+        label for label in summary.ignored if label not in map(sheet.label, attributes.values())
+    ]
+    summary.notes += [f"attributes: {', '.join(attributes)}"] if attributes else []
+
+    text = defaultdict(lambda: "null::varchar", {role: f"c{at}" for role, at in columns.items()})
+    hidden, expires = f"try_cast({text['hidden']} as boolean)", "null"
+    if "expires" in columns:
+        expires = seconds_sql(db, "items", text["expires"], options, typed=False, exact=False)
+    typed = [_attribute_sql(db, at, sample.columns[at], options) for at in attributes.values()]
+    rows = db.execute(f"""
+        select case when flaw is not null then flaw {values.id_flaws(text["item"], "item", sheet.exact)}
+                when {text["hidden"]} is not null and {hidden} is null then 'hidden neither true nor false'
+                when {text["expires"]} is not null and {expires} is null then 'expiry not understood' end,
+            coalesce(whole, concat_ws(', ', {text["item"]}, {text["title"]})),
+            {values.id_sql(db, "items", text["item"], sheet.exact)}, {text["title"]}, {text["tags"]},
+            {hidden}, {expires}, {text["vector"]}, json_array({", ".join(typed)})
+        from items order by n""").fetchall()
+    marks = Counter(mark for row in rows for mark in "|;," if mark in (row[4] or ""))
+    spaced = not marks and "tags" in columns and sheet.label(columns["tags"]).endswith(":token_seq")
+    separator = "|" if marks["|"] else " " if spaced else max(";,", key=marks.__getitem__)
+    by_item = defaultdict(list)  # An item may have a row for each of its tags.
+    for flaw, whole, id_, *said in rows:
+        summary.leave_out(flaw, whole) if flaw else by_item[id_].append((whole, *said))
+    described = []
+    for id_, own in by_item.items():
         try:
-            events[item] = check(Event("item", item=item, title=title or earlier.title, tags=found), None, 0)
+            described.append(_event(id_, own, columns, list(attributes), separator))
         except InvalidEventError as error:
-            summary.leave_out(str(error), whole)
-    summary.events = summary.items = len(events)
-    summary.check()
-    return list(events.values()), summary
+            summary.leave_out(str(error), own[0][0])
+    summary.events = summary.items = len(described)
+    summary.check("check the columns, and name them with --items-id, --items-title and --items-tags")
+    if count := sum(bool(event.hidden) for event in described):
+        summary.notes.append(f"{count:,} hidden")
+    if rated:
+        summary.notes.append(f"describes {len(rated & by_item.keys()):,} of the events' {len(rated):,} items")
+    return described, summary
 
 
-def _tags(text: str, separator: str) -> list[str]:
+def _attribute_columns(
+    sheet: Sheet, sample: Sample, columns: dict[str, int], flag: str | None
+) -> dict[str, int]:
+    """By default the fullest named columns that have no other use, and hold neither lists nor objects."""
+    free = [at for at, name in enumerate(sheet.names or []) if name not in ("", "op", "ts")]
+    free = [at for at in free if at not in columns.values() and not sample.columns[at].are(_NESTED, 0.5)]
+    chosen = sorted(sorted(free, key=lambda at: -len(sample.columns[at]))[: limits.ATTRIBUTES])
+    if flag:
+        chosen = [
+            find("--items-attributes", name.strip(), sheet) for name in flag.split(",") if flag != "none"
+        ]
+    names = {re.sub(r"^attributes\.|:(token|float)(_seq)?$", "", sheet.label(at)): at for at in chosen}
+    return {name: at for name, at in names.items() if 0 < len(name.encode()) <= limits.ATTRIBUTE_NAME_BYTES}
+
+
+def _attribute_sql(db: Database, at: int, sampled: Values, options: FileOptions) -> str:
+    """JSON, of the type that most of the column has."""
+    typed = f"try_cast(c{at} as boolean)" if sampled.are(_TRUE_OR_FALSE) else "null"
+    if sampled.are(NUMBER, 0.5) and not any(map(_CODE, sampled)):
+        number = values.number_sql(db, "items", f"c{at}", options.decimal)
+        typed = f"""case when {number} % 1 = 0 then to_json(try_cast({number} as bigint))
+            when isfinite({number}) then to_json({number}) end"""
+    return f"coalesce(to_json({typed}), to_json(left(c{at}, {limits.ATTRIBUTE_CHARACTERS})))"
+
+
+def _event(item: str, rows: list[Any], columns: dict[str, int], names: list[str], separator: str) -> Event:
+    _, titles, tags, hidden, expires, vectors, attributes = zip(*rows, strict=True)
+    said = {
+        "title": mode(filter(None, titles[::-1])) if any(titles) else None,
+        "tags": [tag for text in dict.fromkeys(tags) if text for tag in _tags(text, separator)],
+        "hidden": bool(hidden[-1]),
+        "expires": expires[-1],
+        "vector": _parsed(vectors[-1]) if vectors[-1] else None,
+    }
+    fields = {role: value for role, value in said.items() if role in columns}
+    if names:  # An empty cell takes away what an earlier catalogue said.
+        fields["attributes"] = dict(zip(names, msgspec.json.decode(attributes[-1]), strict=True))
+    event = check(convert({"op": "item", "item": item, **fields}), None, 0)
+    if len(msgspec.json.encode(event)) > 0.99 * limits.RECORD_BYTES:
+        raise InvalidEventError(f"larger than {limits.RECORD_BYTES // 1024} KiB")
+    return event
+
+
+def _parsed(text: str) -> Any:
+    """A list as JSON or Python writes it, or else the text."""
     try:
-        tags = [str(tag) for tag in _decode_tags(text)] if text.startswith("[") else text.split(separator)
-    except msgspec.DecodeError:  # A list as Python prints it.
-        tags = [tag.strip(" '") for tag in text.strip("[]").split(",")]
-    return [tag.strip() for tag in tags if tag.strip() and not _NO_TAGS.fullmatch(tag)]
+        return msgspec.json.decode(text) if "'" not in text[:4] else ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return text
+
+
+def _tags(found: Any, separator: str | None) -> Iterator[str]:
+    if separator and isinstance(found := _parsed(found) if found.startswith("[") else found, str):
+        found = [tag.strip(" '") for tag in found.strip("[]").split("," if found[0] == "[" else separator)]
+    if isinstance(found, list):
+        yield from (tag for inner in found for tag in _tags(inner, None))
+    elif isinstance(found, dict):
+        yield from _tags(found.get("name"), None)
+    elif found is not None and (tag := str(found).strip()) and not _NO_TAGS(tag):
+        yield tag

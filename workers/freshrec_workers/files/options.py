@@ -1,10 +1,12 @@
 """What a user can say about a file, and what they are told when it cannot be read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from freshrec.errors import FreshrecError
-from freshrec.event_types import USUAL_TYPES, EventTypes
+from freshrec.settings import Settings
+
+ROLES = ("user", "item", "rating", "time", "type", "visitor", "count")
 
 
 class FileError(FreshrecError):
@@ -20,10 +22,27 @@ class FileOptions:
     rating: str | None = None
     time: str | None = None
     type: str | None = None
+    visitor: str | None = None
+    count: str | None = None
+    not_rated: str | None = None
     where: tuple[str, ...] = ()
+    source: str | None = None
     header: bool | None = None
     time_format: str | None = None
+    time_zone: str | None = None
     decimal: Literal["point", "comma"] | None = None
-    encoding: str = "utf-8-sig"
-    scale: tuple[float, float] | None = None
-    types: EventTypes = USUAL_TYPES
+    encoding: str | None = None
+    sheet: str | None = None
+    items_id: str | None = None
+    items_title: str | None = None
+    items_tags: str | None = None
+    items_hidden: str | None = None
+    items_attributes: str | None = None
+    items_header: bool | None = None
+    items_encoding: str | None = None
+    items_sheet: str | None = None
+    settings: Settings = field(default_factory=Settings)
+
+    @property
+    def columns(self) -> dict[str, str | None]:
+        return {role: getattr(self, role) for role in ROLES}

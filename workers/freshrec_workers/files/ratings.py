@@ -1,87 +1,140 @@
-"""Reads a sheet of ratings or interactions into the table `ratings`."""
+"""Reads a sheet of ratings or interactions into the table `judged`, which has every row and its flaw."""
 
 import time
 
 from freshrec import limits
-from freshrec.event_types import TYPES
+from freshrec.event_types import IGNORE, TYPES
 from freshrec_workers.files import values
-from freshrec_workers.files.columns import QUANTITY, assign, plain, require
+from freshrec_workers.files.columns import QUANTITY, plain
 from freshrec_workers.files.database import Database, literal
-from freshrec_workers.files.guesses import check_guesses
 from freshrec_workers.files.options import FileError, FileOptions
+from freshrec_workers.files.plausibility import Layout
+from freshrec_workers.files.sample import YES_OR_NO
 from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.files.summary import EXAMPLE_CHARACTERS, EXAMPLES, LeftOut, Summary
 from freshrec_workers.files.times import seconds_sql
-from freshrec_workers.words import counted
+
+_ROW_OPS = ("shown", "dismiss", "delete")  # Those that need no more than a user and an item.
+_IDS = {"user": "usr", "item": "item", "visitor": "visitor"}
 
 
-def read_ratings(db: Database, name: str, sheet: Sheet, options: FileOptions) -> Summary:
-    """Make `ratings(n, usr, item, rating, ts)`, in which a rating or a time may be null."""
-    given = {"user": options.user, "item": options.item, "rating": options.rating, "time": options.time}
-    columns = assign(
-        given | {"type": options.type or (None if sheet.names else "none")}, sheet.names, sheet.width
-    )
-    for role in ("user", "item"):
-        require(role, columns, sheet.names, sheet.width)
-    check_guesses(db, sheet, columns, options)
-    _take_cells(db, sheet, columns, options)
-    _convert(
-        db,
-        sheet,
-        options,
-        exact_time=sheet.exact and "time" in columns and sheet.label(columns["time"]) == "ts",
-    )
+def flaw_sql(sheet: Sheet, options: FileOptions) -> str:
+    """Why a row is left out, whatever its columns mean."""
+    tests = [values.condition_flaws(sheet, condition, options.decimal) for condition in options.where]
+    return f"case when flaw is not null then flaw {' '.join(tests)} end"
+
+
+def read_ratings(db: Database, name: str, layout: Layout, options: FileOptions) -> Summary:
+    sheet, columns = layout.sheet, layout.columns
     summary = Summary.of(name, sheet, columns)
-    _measure(db, summary)
-    summary.check()
+    quantity = next((name for name in summary.ignored if plain(name) in QUANTITY), None)
+    _take_cells(db, sheet, columns, options, quantity)
+    _convert(db, sheet, columns, options)
+    left_out = db.execute(f"""
+        select flaw, count(*), min_by(left(example, {EXAMPLE_CHARACTERS}), n, {EXAMPLES})
+        from judged where flaw is not null group by flaw order by 2 desc, 1""")
+    summary.left_out = [LeftOut(*row) for row in left_out.fetchall()]
+    if quantity and (returned := db.first("select count(*) from judged where flaw is null and returned")):
+        remedy = f"if they are returns, add --where '{quantity}>0'"
+        summary.notes.append(f"{returned:,} have a negative {quantity}: {remedy}")
     return summary
 
 
-def _take_cells(db: Database, sheet: Sheet, columns: dict[str, int], options: FileOptions) -> None:
+def unknown_types(spellings: list[str], column: str) -> FileError:
+    return FileError(
+        f"These types in {column} are unknown: {', '.join(repr(name[:40]) for name in spellings[:10])}. "
+        f"Map each to {', '.join(TYPES)} or {IGNORE}, as in --set 'types.{spellings[0][:40]}=view', "
+        "or say --type none."
+    )
+
+
+def _take_cells(
+    db: Database, sheet: Sheet, columns: dict[str, int], options: FileOptions, quantity: str | None
+) -> None:
     names = sheet.names or []
-    flaws = ["when flaw is not null then flaw"]
-    if sheet.exact and "op" in names:
+    flaws, chosen = [f"when ({flaw_sql(sheet, options)}) is not null then {flaw_sql(sheet, options)}"], []
+    if "op" in names and names.index("op") not in columns.values():
         flaws.append(f"when {sheet.cells[names.index('op')]} is not null then 'an op, not a rating'")
-    flaws += [values.condition_flaws(sheet, condition, options.decimal) for condition in options.where]
-    quantity = next((at for at, name in enumerate(names) if plain(name) in QUANTITY), None)
-    quantity = None if quantity in columns.values() else quantity
-    user, item = (values.id_cell(sheet, columns[role]) for role in ("user", "item"))
-    rating, ts = (values.cell(sheet, columns.get(role)) for role in ("rating", "time"))
-    for role, id_ in (("user", user), ("item", item)) if sheet.ids else ():
-        text = sheet.cells[columns[role]]
-        flaws.append(f"when {id_} is null and {text} is not null then '{role} neither text nor an integer'")
+    for role, name in _IDS.items():
+        chosen.append(
+            f"{values.id_cell(sheet, columns[role]) if role in columns else 'null::varchar'} as {name}"
+        )
+        if sheet.ids and role in columns:
+            unusable = f"{sheet.ids[columns[role]]} is null and {sheet.cells[columns[role]]} is not null"
+            flaws.append(f"when {unusable} then '{role} neither text nor an integer'")
+    for role, name in (("rating", "rating"), ("time", "ts")):
+        chosen.append(
+            f"{sheet.numbers.get(columns.get(role, -1)) or values.cell(sheet, columns.get(role))} as {name}"
+        )
+    if "count" in columns:
+        flaws.append(f"when {values.as_number(sheet.cells[columns['count']])} <= 0 then 'no count above 0'")
+    if "rating" in columns and options.not_rated not in (None, "none"):
+        text, mark = values.cell(sheet, columns["rating"]), literal(str(options.not_rated))
+        unrated = f"{text} = {mark} or {values.as_number(text)} = {values.as_number(mark)}"
+        chosen[-2] = (
+            f"case when {unrated} then null else {chosen[-2].removesuffix(' as rating')} end as rating"
+        )
     db.execute(f"""
         create table cells as
-        select n, {user} as usr, {item} as item, {rating} as rating, {ts} as ts,
-            {values.cell(sheet, columns.get("type"))} as type,
-            case {" ".join(flaws)} end as flaw, case when flaw is not null then {sheet.whole} end as whole,
-            {values.as_number(values.cell(sheet, quantity))} < 0 as returned
+        select n, {", ".join(chosen)}, {values.cell(sheet, columns.get("type"))} as type,
+            case {" ".join(flaws)} end as flaw, if(flaw is null, null, {sheet.whole}) as whole,
+            {values.as_number(values.cell(sheet, names.index(quantity) if quantity else None))} < 0 returned
         from {sheet.rows}""")
     db.execute("create view kept as from cells where flaw is null")
 
 
-def _convert(db: Database, sheet: Sheet, options: FileOptions, exact_time: bool) -> None:
-    low, high = options.scale or (-limits.RATING, limits.RATING)
+def _meaning_sql(db: Database, column: str, options: FileOptions) -> str:
+    """A type, an op or "ignore" for each spelling in the column."""
+    found = db.execute(
+        "select type from kept where type is not null group by 1 order by count(*) desc, 1 limit 1000"
+    )
+    meanings = {spelling: options.settings.event_types.meaning(spelling) for (spelling,) in found.fetchall()}
+    if options.type and all(map(YES_OR_NO, meanings)):
+        meanings = {
+            key: known or ("like" if key[0] in "tTyY1" else "dislike") for key, known in meanings.items()
+        }
+    if unknown := [key for key, meaning in meanings.items() if meaning not in (*TYPES, *_ROW_OPS, IGNORE)]:
+        raise unknown_types(unknown, column)
+    cases = " ".join(f"when {literal(key)} then '{meaning}'" for key, meaning in meanings.items())
+    return f"case type {cases} end"
+
+
+def _convert(db: Database, sheet: Sheet, columns: dict[str, int], options: FileOptions) -> None:
+    low, high = options.settings.scale or (-limits.RATING, limits.RATING)
+    ids = {
+        name: values.id_sql(db, "kept", name, sheet.exact or role not in columns)
+        for role, name in _IDS.items()
+    }
+    meaning = (
+        _meaning_sql(db, sheet.label(columns["type"]), options) if "type" in columns else "null::varchar"
+    )
+    typed = {role: columns.get(role) in sheet.numbers for role in ("rating", "time")}
+    number = "rating" if typed["rating"] else values.number_sql(db, "kept", "rating", options.decimal)
+    exact = sheet.exact and "time" in columns and sheet.label(columns["time"]) == "ts"
     db.execute(f"""
         create table judged as
-        select n, user_id as usr, item_id as item, number as rating, seconds as ts, fault as flaw, returned,
-            {_type_sql(db, options)} as type,
-            case when fault is not null then left(coalesce(whole, concat_ws(', ', coalesce(usr, '-'),
-                coalesce(item, '-'), rating, ts)), {EXAMPLE_CHARACTERS}) end as example
+        select n, if(meaning in {_ROW_OPS}, meaning, null) as op, user_id as usr, visitor_id as visitor,
+            item_id as item, null::varchar[] as items, case when op is null then number end as rating,
+            case when op is null then meaning end as type, seconds as ts, null::varchar as record,
+            fault as flaw, returned,
+            case when fault is not null then left(coalesce(whole, concat_ws(', ', coalesce(row.usr, '-'),
+                coalesce(row.item, '-'), row.rating, row.type, row.ts)), {EXAMPLE_CHARACTERS}) end as example
         from (
             select *, case when flaw is not null then flaw
-                {values.id_flaws("usr", "user", sheet.exact)} {values.id_flaws("item", "item", sheet.exact)}
+                when meaning = '{IGNORE}' then 'ignored, ' || type
+                {values.id_flaws("coalesce(usr, visitor)", "user", sheet.exact)}
+                {values.id_flaws("coalesce(visitor, '-')", "visitor", sheet.exact)}
+                {values.id_flaws("item", "item", sheet.exact)}
                 when rating is not null and (number is null or isnan(number)) then 'rating not a number'
                 when number not between {low} and {high} then 'rating outside {low:g} to {high:g}'
                 when ts is not null and (seconds is null or isnan(seconds)) then 'time not understood'
                 when seconds > {time.time() + limits.SECONDS_AHEAD} then 'time more than a day ahead'
                 when seconds < {limits.EARLIEST_SECONDS} then 'time before 1900' end as fault
             from (
-                select *, {values.id_sql(db, "kept", "usr", sheet.exact)} as user_id,
-                    {values.id_sql(db, "kept", "item", sheet.exact)} as item_id,
-                    {values.number_sql(db, "kept", "rating", options.decimal)} as number,
-                    {seconds_sql(db, "kept", "ts", options.time_format, exact_time)} as seconds
-                from cells))""")
+                select *, {ids["usr"]} as user_id, {ids["item"]} as item_id, {ids["visitor"]} as visitor_id,
+                    {meaning} as meaning, {number} as number,
+                    {seconds_sql(db, "kept", "ts", options, typed["time"], exact)} as seconds
+                from cells)) as row""")
     db.execute("drop view kept; drop table cells")
     # Of two ratings with one time the later row wins. Sent again, the earlier would win for a moment.
     db.execute("""
@@ -92,35 +145,3 @@ def _convert(db: Database, sheet: Sheet, options: FileOptions, exact_time: bool)
             group by all having min(rating) <> max(rating)) as tie
         where judged.usr = tie.usr and judged.item = tie.item and judged.ts is not distinct from tie.ts
             and n < last and flaw is null and rating is not null""")
-    db.execute("create view ratings as select n, usr, item, rating, type, ts from judged where flaw is null")
-
-
-def _type_sql(db: Database, options: FileOptions) -> str:
-    cases = ["when type is null then null::varchar"]
-    for (spelling,) in db.execute("select distinct type from kept where type is not null").fetchall():
-        if (meaning := options.types.meaning(spelling)) not in TYPES:
-            raise FileError(f"The type {spelling!r} is unknown: map it with `types`, or say --type none.")
-        cases.append(f"when type = {literal(spelling)} then '{meaning}'")
-    return f"case {' '.join(cases)} end"
-
-
-def _measure(db: Database, summary: Summary) -> None:
-    summary.events, summary.ratings, timed, low, high, first, last, returned = db.row("""
-        select count(*), count(rating), count(ts), min(rating), max(rating), min(ts), max(ts),
-            count_if(returned)
-        from judged where flaw is null""")
-    summary.users, summary.items = db.row("select count(distinct usr), count(distinct item) from ratings")
-    left_out = db.execute(f"""
-        select flaw, count(*), min_by(left(example, {EXAMPLE_CHARACTERS}), n, {EXAMPLES})
-        from judged where flaw is not null group by flaw order by 2 desc, 1""")
-    summary.left_out = [LeftOut(*row) for row in left_out.fetchall()]
-    summary.scale = (low, high) if summary.ratings else None
-    summary.span = (first, last) if timed else None
-    summary.untimed = summary.events - timed
-    if unrated := summary.events - summary.ratings:
-        summary.notes.append(f"{counted(unrated, 'interaction')} with no rating")
-    if returned:
-        name = next(name for name in summary.ignored if plain(name) in QUANTITY)
-        summary.notes.append(
-            f"{returned:,} have a negative {name}: if they are returns, add --where '{name}>0'"
-        )

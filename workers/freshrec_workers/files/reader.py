@@ -1,57 +1,149 @@
-"""The one reader behind `load`, `evaluate` and `tune`."""
+"""The one reader behind `load`, `evaluate`, `tune` and `Recommender.apply`."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from freshrec.events import Event
 from freshrec_workers.files.database import Database
-from freshrec_workers.files.forms import open_sheet
+from freshrec_workers.files.event_lines import read_events
+from freshrec_workers.files.forms import JSON_LINES, frame_sheet, open_sheet
 from freshrec_workers.files.items import read_items
-from freshrec_workers.files.options import FileOptions
-from freshrec_workers.files.ratings import read_ratings
+from freshrec_workers.files.options import FileError, FileOptions
+from freshrec_workers.files.plausibility import Layout
+from freshrec_workers.files.ratings import flaw_sql, read_ratings
+from freshrec_workers.files.sample import sample_of
 from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.files.source import Source, open_source
 from freshrec_workers.files.summary import Summary
+from freshrec_workers.files.times import use_zone
 from freshrec_workers.files.values import condition_column
+from freshrec_workers.words import counted
+
+_OWN_NAMES = {*Event.__struct_fields__}
+_AS_TABLE = (
+    "check the columns, and name them with --user, --item, --rating and --time, or none for the last two"
+)
+_AS_RECORDS = (
+    "it was read as a worker reads records. Name their --source, or --user and --item to read it as a table"
+)
 
 
-@dataclass(frozen=True)
-class Catalogue:
-    """Item events with no time, and where they came from."""
-
-    events: list[Event] = field(default_factory=list)
-    summaries: list[Summary] = field(default_factory=list)
-    digest: str = ""
-
-
-def open_file(db: Database, path: str | Path, options: FileOptions) -> tuple[Source, Sheet]:
-    source = open_source(path, db.folder, options.encoding)
-    flags = [options.user, options.item, options.rating, options.time, *map(condition_column, options.where)]
-    names = [flag for flag in flags if flag and flag != "none" and not flag.isdecimal()]
-    return source, open_sheet(db, source, options.header, names)
-
-
-def read_catalogue(
-    db: Database, path: str | Path | None, options: FileOptions, ratings: Summary
-) -> Catalogue:
-    if path is None:
-        return Catalogue()
-    source = open_source(path, db.folder, options.encoding)
-    item_column = ratings.columns.get("item", "item")
-    sheet = open_sheet(db, source, None, [item_column, "id"])
-    events, summary = read_items(db, source.name, sheet, item_column)
-    return Catalogue(events, [summary], source.digest)
-
-
-@dataclass(frozen=True)
+@dataclass
 class Reading:
-    summaries: list[Summary]  # The events' first.
-    descriptions: list[Event]
+    summaries: list[Summary] = field(default_factory=list)  # That of the events, then the catalogue's.
+    catalogue: list[Event] = field(default_factory=list)  # Item events with no time.
+    descriptions: list[Event] = field(default_factory=list)  # The item events among the events.
+    digest: str = ""  # Of the events' file.
+    layout: Layout | None = None
 
 
-def read_files(db: Database, path: str | Path, items: str | Path | None, options: FileOptions) -> Reading:
-    """Make the view `ratings(n, usr, item, rating, type, ts)`, and read the catalogue."""
-    source, sheet = open_file(db, path, options)
-    summary = read_ratings(db, source.name, sheet, options)
-    catalogue = read_catalogue(db, items, options, summary)
-    return Reading([summary, *catalogue.summaries], catalogue.events)
+def read_files(db: Database, events: Any, items: Any, options: FileOptions) -> Reading:
+    """Each of `events` and `items` is a path, a data frame or None. For the events, two views are made.
+
+    `events(n, op, usr, visitor, item, items, rating, type, ts, record)` has all that are usable.
+    `ratings(n, usr, visitor, item, rating, type, ts)` has a row for each item of an interaction. In it,
+    a visitor who was merged has become the user.
+    """
+    use_zone(db, options.time_zone)
+    reading = Reading() if events is None else _read_events(db, events, options)
+    if items is not None:
+        if events is None:  # The flags can mean no other file.
+            shared = {f"items_{name}": getattr(options, name) for name in ("encoding", "sheet", "header")}
+            options = replace(options, **{k: v for k, v in shared.items() if getattr(options, k) is None})
+        source = _open(db, items, options.items_encoding, options.items_sheet, "--items-")
+        named = [options.items_id, options.items_title, options.items_tags, "id"]
+        named += [summary.columns.get("item") for summary in reading.summaries]
+        sheet = _sheet(db, items, source, options.items_header, named)
+        rated = (
+            None
+            if events is None
+            else {item for (item,) in db.execute("select distinct item from ratings").fetchall()}
+        )
+        reading.catalogue, summary = read_items(db, source.name, sheet, options, rated, reading.layout)
+        reading.summaries.append(summary)
+    return reading
+
+
+def _open(db: Database, given: Any, encoding: str | None, sheet: str | None, flags: str) -> Source:
+    if isinstance(given, str | os.PathLike):
+        return open_source(str(given), db.folder, encoding, sheet, flags)
+    return Source("The table", [], "")
+
+
+def _sheet(db: Database, given: Any, source: Source, header: bool | None, flags: list[str | None]) -> Sheet:
+    names = [flag for flag in flags if flag and flag != "none" and not flag.isdecimal()]
+    return open_sheet(db, source, header, names) if source.parts else frame_sheet(db, given)
+
+
+def _read_events(db: Database, given: Any, options: FileOptions) -> Reading:
+    source = _open(db, given, options.encoding, options.sheet, "--")
+    reading, layout = Reading(digest=source.digest), None
+    flags = [*options.columns.values(), *map(condition_column, options.where)]
+    for_tables = any([*flags, options.not_rated, options.time_format, options.time_zone, options.decimal])
+    sheet = None if options.source else _sheet(db, given, source, options.header, flags)
+    keys = (
+        {name.partition(".")[0] for name in sheet.names or []}
+        if sheet and sheet.form == JSON_LINES
+        else set()
+    )
+    if for_tables and (sheet is None or ("op" in keys and options.type != "op")):
+        raise FileError(
+            f"{source.name} holds events, which are sent as they are: drop the flags for columns."
+        )
+    # An export has our own names for the fields, whatever the `fields` setting says.
+    mapped = keys & {path.partition(".")[0] for path in options.settings.fields.values()} - _OWN_NAMES
+    records = not for_tables and bool(
+        mapped or "op" in keys or ("items" in keys and keys & {"user", "visitor"})
+    )
+    if sheet and not records:
+        reading.layout = layout = Layout(sheet, sample_of(db, sheet, flaw_sql(sheet, options)), options)
+        layout.check()
+        records = bool(keys) and not for_tables and {*map(sheet.label, layout.columns.values())} <= _OWN_NAMES
+    if layout and not records:
+        summary = read_ratings(db, source.name, layout, options)
+    else:
+        settings = options.settings if mapped else options.settings.replace(fields={})
+        summary, reading.descriptions = read_events(db, source, replace(options, settings=settings))
+        summary.ignored = sorted(keys - _OWN_NAMES - mapped)
+    _make_views(db)
+    _measure(db, summary)
+    summary.check(_AS_TABLE if layout and not records else _AS_RECORDS)
+    if layout and (
+        not records or summary.untimed
+    ):  # Complete events may be an export, which is not questioned.
+        layout.check_marks(db)
+    reading.summaries.append(summary)
+    return reading
+
+
+def _make_views(db: Database) -> None:
+    db.execute("""
+        create view events as
+        select n, op, usr, visitor, item, items, rating, type, ts, record from judged where flaw is null;
+        create view merges as
+        select visitor, coalesce(ts, 'inf') as merged, min(usr) as owner from events
+        where usr is not null and visitor is not null group by all;
+        create view ratings as
+        select n, coalesce(usr, owner) as usr, if(coalesce(usr, owner) is null, own.visitor, null) as visitor,
+            unnest(coalesce(items, [item])) as item, rating, type, ts
+        from (from events where op is null) as own
+        asof left join merges on own.visitor = merges.visitor and coalesce(ts, 'inf') <= merged""")
+
+
+def _measure(db: Database, summary: Summary) -> None:
+    summary.users, summary.visitors = db.row(
+        "select count(distinct usr), count(distinct visitor) from events"
+    )
+    summary.events, summary.ratings, timed, low, high, first, last, unrated = db.row("""
+        select count(*), count(rating), count(ts), min(rating), max(rating), min(ts), max(ts),
+            count(*) filter (coalesce(op, type) is null and rating is null) from events""")
+    [summary.items] = db.row("""select count(distinct item) from (
+        select item from events union all select unnest(items) from events where items is not null)""")
+    kinds = "select coalesce(op, type) as kind, count(*) from events where kind is not null group by 1"
+    summary.types = dict(db.execute(f"{kinds} order by 2 desc, 1").fetchall())
+    summary.scale = (low, high) if summary.ratings else None
+    summary.span = (first, last) if timed else None
+    summary.untimed = summary.events - timed
+    if unrated:
+        summary.notes.insert(0, f"{counted(unrated, 'interaction')} with no rating")

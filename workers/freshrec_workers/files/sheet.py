@@ -1,6 +1,6 @@
 """Any kind of file as rows of text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Sheet:
     exact: bool = False  # Whether the form tells text from numbers and nulls, so ids need no tidying.
     title_rows: int = 0
     ids: list[str] | None = None  # Like `cells`, but null for a value of a type that no id has.
+    numbers: dict[int, str] = field(default_factory=dict)  # Columns that need no parsing, as doubles.
 
     @property
     def width(self) -> int:

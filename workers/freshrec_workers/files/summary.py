@@ -8,6 +8,8 @@ from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.words import counted
 
 EXAMPLES, EXAMPLE_CHARACTERS = 3, 120
+# How the reasons begin for which a file that is read rightly may lose any number of rows.
+EXPECTED = ("no ", "not ", "ignored", "rated again", "rating outside", "rating: outside")
 
 
 @dataclass
@@ -26,7 +28,9 @@ class Summary:
     events: int = 0
     ratings: int = 0
     users: int = 0
+    visitors: int = 0
     items: int = 0
+    types: dict[str, int] = field(default_factory=dict)  # And ops.
     scale: tuple[float, float] | None = None
     span: tuple[float, float] | None = None
     untimed: int = 0
@@ -52,16 +56,17 @@ class Summary:
         if len(left.examples) < EXAMPLES:
             left.examples.append(row[:EXAMPLE_CHARACTERS])
 
-    def check(self) -> None:
-        if self.events:
-            return
-        if not self.left_out:
+    def check(self, remedy: str) -> None:
+        """Stop if no row is usable, or if so many are not that the file is probably misread."""
+        unreadable = [left for left in self.left_out if not left.reason.startswith(EXPECTED)]
+        if not self.events and not self.left_out:
             raise FileError(f"{self.file} has a header and no rows: give a file with a row for each event.")
-        worst = self.left_out[0]
-        raise FileError(
-            f"{self.file} has no usable row ({worst.reason}, as in {worst.examples[0]!r}): "
-            "check the columns, and name them with --user, --item, --rating and --time."
-        )
+        if not self.events or sum(left.count for left in unreadable) > max(self.events / 4, 10):
+            worst = max(unreadable or self.left_out, key=lambda left: left.count)
+            rows = f"{counted(worst.count, 'unusable row')} to {self.events:,} usable"
+            raise FileError(
+                f"{self.file} has {rows} ({worst.reason}, as in {worst.examples[0]!r}): {remedy}."
+            )
 
     def lines(self, examples: bool = True) -> list[str]:
         lines = [f"{self.file}: {self.form}"]
@@ -69,8 +74,11 @@ class Summary:
             lines.append("  " + ", ".join(f"{role} = {name}" for role, name in self.columns.items()))
         if self.ignored:
             lines.append(f"  not used: {', '.join(self.ignored)}")
-        counts = [counted(self.events, "event"), counted(self.users, "user")] if self.users else []
+        people = [counted(n, noun) for n, noun in ((self.users, "user"), (self.visitors, "visitor")) if n]
+        counts = [counted(self.events, "event"), *people] if people else []
         lines.append("  " + ", ".join([*counts, counted(self.items, "item")]))
+        if self.types:
+            lines.append("  " + ", ".join(f"{name}: {count:,}" for name, count in self.types.items()))
         if self.scale:
             lines.append(f"  {counted(self.ratings, 'rating')} from {self.scale[0]:g} to {self.scale[1]:g}")
         if self.span:

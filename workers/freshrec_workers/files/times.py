@@ -1,29 +1,46 @@
 """SQL that turns a column of text into Unix seconds, settled once for the whole column."""
 
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 import duckdb
 
 from freshrec.events import MILLISECONDS_FROM
 from freshrec_workers.files.database import Database, literal
-from freshrec_workers.files.options import FileError
+from freshrec_workers.files.options import FileError, FileOptions
 from freshrec_workers.files.values import as_number
 
-_CLOCKS = [" %H:%M", " %H:%M:%S", "", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f", " %H:%M:%S %z"]
+_CLOCKS = [" %H:%M", " %H:%M:%S", "", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f"]
 _NAMED_MONTHS = [
     date.replace("%b", month)
-    for date in ("%d %b %y", "%d %b %Y", "%b %d %Y", "%a %d %b %Y", "%A %b %d %Y")
+    for date in ("%d %b %y", "%d %b %Y", "%b %d %Y", "%a %d %b %Y", "%A %b %d %Y", "%a %b %d %Y")
     for month in ("%b", "%B")
 ]
 _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
+_YEARS = range(1990, datetime.now().year + 1)
 _EXCEL_1970 = 25_569  # Spreadsheets count days from the end of 1899.
+_ZONE = (
+    r"(\d:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm]\b)?) ?([A-Za-z]{3,5})( \d{4})?$"  # A clock, and an abbreviation.
+)
 
 
-def seconds_sql(db: Database, table: str, column: str, form: str | None, exact: bool) -> str:
-    """Null where the text is no time. `form` is --time-format; `exact` numbers are always Unix time."""
-    number = as_number(column)
+def use_zone(db: Database, zone: str | None) -> None:
+    """Times that name no zone are in this one from now on."""
+    try:
+        db.execute(f"set TimeZone = {literal(ZoneInfo(zone).key if zone else 'UTC')}")
+    except (LookupError, ValueError, OSError, duckdb.Error):
+        raise FileError(f"There is no time zone {zone!r}: give one such as Europe/London.") from None
+
+
+def seconds_sql(db: Database, table: str, column: str, options: FileOptions, typed: bool, exact: bool) -> str:
+    """Null where the text is no time. A `typed` column holds doubles; `exact` numbers are Unix time."""
+    form, number = options.time_format, column if typed else as_number(column)
+    digits = f"try_cast({column} as bigint)::varchar" if typed else column
     if form == "excel":
         return f"round(({number} - {_EXCEL_1970}) * 86400, 3)"
     if form and "%" in form:
-        return _parsed(column, [_checked(db, form)])
+        text = _with_offsets(db, table, digits, options.time_zone) if "%Z" in form else digits
+        return _parsed(text, [_checked(db, form.replace("%Z", "%z"))])
     if form not in (None, "unix", "day-first", "month-first"):
         raise FileError(
             f"There is no time format {form!r}: use day-first, month-first, unix, excel, "
@@ -34,9 +51,9 @@ def seconds_sql(db: Database, table: str, column: str, form: str | None, exact: 
     )
     if low is not None and form != "unix" and not exact:
         if low >= 19_000_101 and high <= 21_001_231:
-            return _parsed(column, ["%Y%m%d"])
+            return _parsed(digits, ["%Y%m%d"])
         if low >= 19_000_101e6 and high <= 21_001_232e6:
-            return _parsed(column, ["%Y%m%d%H%M%S"])
+            return _parsed(digits, ["%Y%m%d%H%M%S"])
         if low >= 20_000 and high <= 60_000:
             raise FileError(
                 f"Times such as {low:g} could be a spreadsheet's days or Unix seconds: "
@@ -47,16 +64,37 @@ def seconds_sql(db: Database, table: str, column: str, form: str | None, exact: 
         else 1 end"""
     if not texts:
         return unix
+    text = _with_offsets(db, table, column, options.time_zone)
     iso = rf"""case when regexp_matches({column}, '^\d{{4}}[-/]')
-        then epoch(try_cast({column} as timestamptz)) end"""
+        then epoch(try_cast(replace(replace({text}, ' +', '+'), ' -', '-') as timestamptz)) end"""
     others = f"(select {column} from {table} where {column} is not null and coalesce({unix}, {iso}) is null)"
     if not db.first(f"from {others}"):
         return f"coalesce({unix}, {iso})"
     dates = ["%d %m %y", "%d %m %Y"] if _day_first(db, others, column, form) else ["%m %d %y", "%m %d %Y"]
     patterns = [date + clock for date in (*dates, "%Y %m %d", *_NAMED_MONTHS) for clock in _CLOCKS]
-    spaced = rf"""regexp_replace(replace(replace({column}, ',', ''), chr(8239), ' '),
+    zoned = [*(pattern + " %z" for pattern in patterns if "%M" in pattern), "%a %b %d %H:%M:%S %z %Y"]
+    spaced = rf"""regexp_replace(replace(replace({text}, ',', ''), chr(8239), ' '),
         '^(\w+)[./-](\w+)[./-](\d+)', '\1 \2 \3')"""
-    return f"coalesce({unix}, {iso}, {_parsed(spaced, patterns)})"
+    return f"coalesce({unix}, {iso}, {_parsed(spaced, patterns)}, {_parsed(spaced, zoned)})"
+
+
+def _with_offsets(db: Database, table: str, column: str, zone: str | None) -> str:
+    """The text with an offset for a zone's abbreviation, which is not unique: BST is also Bangladesh's."""
+    if not db.first(f"select 1 from {table} where regexp_matches({column}, '[A-Za-z]{{3}}')"):
+        return column
+    # Go and JavaScript write the offset as well.
+    text = rf"regexp_replace({column}, ' ?(?:GMT|UTC)?([-+]\d\d:?\d\d) [(A-Z+-].*', ' \1')"
+    seasons = [
+        datetime(year, month, 1, tzinfo=ZoneInfo(zone or "UTC")) for year in _YEARS for month in (1, 7)
+    ]
+    offsets = {"GMT": "+0000", "UTC": "+0000"} | {f"{day:%Z}": f"{day:%z}" for day in seasons}
+    named = db.execute(f"select distinct regexp_extract({text}, '{_ZONE}', 2) from {table} limit 100")
+    for name in sorted(name for (name,) in named.fetchall() if name):
+        if name.upper() not in offsets:
+            cause = f"The times' zone {name!r} is {f'not used in {zone}' if zone else 'unclear'}"
+            raise FileError(f"{cause}: say where they were taken, as in --time-zone Europe/London.")
+        text = rf"regexp_replace({text}, ' ?{name}\b', ' {offsets[name.upper()]}')"
+    return text
 
 
 def _day_first(db: Database, table: str, column: str, form: str | None) -> bool:
@@ -80,7 +118,7 @@ def _day_first(db: Database, table: str, column: str, form: str | None) -> bool:
 
 
 def _parsed(text: str, patterns: list[str]) -> str:
-    return f"epoch(try_strptime({text}, [{', '.join(map(literal, patterns))}]))"
+    return f"epoch(try_strptime({text}, [{', '.join(map(literal, patterns))}])::timestamptz)"
 
 
 def _checked(db: Database, pattern: str) -> str:

@@ -1,16 +1,13 @@
 """SQL that turns a column of text into ids or numbers, settled once for the whole column."""
 
-import re
-
 from freshrec import limits
+from freshrec.conditions import InvalidConditionError, Value, parse_condition
 from freshrec_workers.files.columns import find
 from freshrec_workers.files.database import Database, literal
 from freshrec_workers.files.options import FileError
 from freshrec_workers.files.sheet import Sheet
 
 _GAPS = "('NA', 'N/A', '#N/A', '<NA>', 'NaN', 'nan', 'NaT', 'NULL', 'null', 'None', '\\N')"
-_CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|!=|<>|==|=|<|>)\s*(.*?)\s*")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 
 
 def cell(sheet: Sheet, column: int | None) -> str:
@@ -47,12 +44,14 @@ def number_sql(db: Database, table: str, column: str, decimal: str | None) -> st
     surely_decimal = rf"{commas} and not regexp_full_match({column}, '-?[1-9]\d{{0,2}},\d{{3}}')"
     if decimal:
         return _marked_number(column, decimal)
-    if (example := db.first(commas)) and not db.first(surely_decimal):
+    mark = "comma" if (example := db.first(commas)) else "point"
+    if example and not db.first(surely_decimal):
         raise FileError(
             f"In {example!r} the comma could mark decimals or thousands: "
             "say which with --decimal comma or --decimal point."
         )
-    return as_number(column)
+    readings = [as_number(column), _marked_number(column, mark)]
+    return f"coalesce({', '.join(readings[::-1] if example else readings)})"
 
 
 def as_number(text: str) -> str:
@@ -71,34 +70,32 @@ def _marked_number(text: str, decimal: str) -> str:
 
 
 def condition_column(condition: str) -> str:
-    return _parse(condition)[0]
+    try:
+        return parse_condition(condition).name
+    except InvalidConditionError as error:
+        raise FileError(f"--where {error}.") from None
 
 
 def condition_flaws(sheet: Sheet, condition: str, decimal: str | None) -> str:
     """WHEN clauses that say why a row fails a test such as "Quantity>0"."""
-    name, operator, value = _parse(condition)
-    text, fails = sheet.cells[find("--where", name, sheet.names, sheet.width)], literal(f"not {condition}")
-    if not _NUMBER.fullmatch(value):
-        unquoted = value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value
-        return f"when not (coalesce({text}, '') {operator} {literal(unquoted)}) then {fails}"
-    point, comma = (f"({_marked_number(text, mark)} {operator} {value})" for mark in ("point", "comma"))
-    passes = {"point": point, "comma": comma}.get(decimal or "") or (
-        # "1,200" has two readings, which matters only if one of them fails.
-        f"""coalesce(try_cast({text} as double) {operator} {value},
-            case when {point} <> {comma} then null else coalesce({point}, {comma}) end)"""
-    )
-    if operator in ("=", "==", "!=", "<>"):
-        return f"when not coalesce({passes}, {operator in ('!=', '<>')}) then {fails}"
-    return (
-        f"when {passes} is null then {literal(f'{name} not a clear number')} when not {passes} then {fails}"
-    )
+    name, operator, wanted = parse_condition(condition)
+    text, fails = sheet.cells[find("--where", name, sheet)], literal(f"not {condition}")
+    if operator in ("=", "!="):
+        equal = " or ".join(_compared(text, "=", value, decimal) for value in wanted)
+        return f"when coalesce({equal}, false) <> {operator == '='} then {fails}"
+    passes, unclear = _compared(text, operator, wanted[0], decimal), literal(f"{name} not a clear number")
+    return f"when {passes} is null then {unclear} when not {passes} then {fails}"
 
 
-def _parse(condition: str) -> tuple[str, ...]:
-    match = _CONDITION.fullmatch(condition)
-    if not match or re.search(r"\s(and|or)\s.*[<=>]", match[3], re.IGNORECASE):
-        raise FileError(
-            f"--where {condition!r} is not one comparison: write it as 'Quantity>0', with =, !=, <, <=, > "
-            "or >=, and repeat the flag for more."
-        )
-    return match.groups()
+def _compared(text: str, operator: str, value: Value, decimal: str | None) -> str:
+    if value.text.lower() in ("true", "false") and operator == "=":
+        return f"(try_cast({text} as boolean) = {value.text})"
+    if value.number is None or (operator == "=" and abs(value.number) >= 2**53):  # Such as a long id.
+        return f"(coalesce({text}, '') {operator} {literal(value.text)})"
+    test = f"{operator} {value.number}"
+    point, comma = (f"({_marked_number(text, mark)} {test})" for mark in ("point", "comma"))
+    # "1,200" has two readings, which matters only if one of them fails.
+    either = f"case when {point} <> {comma} then null else coalesce({point}, {comma}) end"
+    return {"point": point, "comma": comma}.get(
+        decimal or "", f"coalesce(try_cast({text} as double) {test}, {either})"
+    )

@@ -1,0 +1,91 @@
+"""Chooses the columns of a catalogue, and asks where its ids do not meet the events' items."""
+
+import re
+from collections.abc import Callable
+
+from freshrec_workers.files.columns import NAMES, assign, choices, find, plain
+from freshrec_workers.files.options import FileError, FileOptions
+from freshrec_workers.files.plausibility import Layout
+from freshrec_workers.files.sample import DATE, MANY, NUMBER, Sample
+from freshrec_workers.files.sheet import Sheet
+
+Ids = Callable[[int], set[str]]  # All the values in a column of the catalogue.
+
+_LEAST_SHARED = 0.2  # Of the ids in whichever file has fewer.
+_LINK = re.compile(r"https?://").match
+
+
+def id_column(
+    name: str, sheet: Sheet, flag: str | None, ids: Ids, rated: set[str] | None, events: Layout | None
+) -> int:
+    """Of the columns that are named like an id, the one whose values are the events' items."""
+    own = events.sheet.label(events.columns["item"]) if events else "item"
+    names, (exact, *usual, titles) = [plain(name) for name in sheet.names or []], NAMES["item"]
+    groups = [{plain(own)}, exact, {"id"}.union(*usual), titles if rated else set()]
+    ranked = [[at for at, name in enumerate(names) if name in group] for group in groups]
+    if flag or not names:
+        ranked = [[find("--items-id", flag, sheet) if flag else 0]]
+    if not rated:
+        if len(best := next(filter(None, ranked), [])) != 1:
+            raise FileError(f"Name the column of ids in {name} with --items-id; {choices(sheet)}.")
+        return best[0]
+    shared = {at: len(ids(at) & rated) for found in ranked for at in found}
+    at = next((at for at in shared if shared[at] >= 0.9 * max(shared.values())), 0)
+    found = ids(at)
+    cause = (
+        f"Only {shared.get(at, 0):,} of the events' {len(rated):,} items are in {sheet.label(at)} of {name}"
+    )
+    if len(_loosely(found) & _loosely(rated)) > 1.1 * len(found & rated) and not (flag and shared[at]):
+        raise FileError(f"{cause}; more differ by leading zeros or letter case: save both with ids as text.")
+    enough = shared.get(at, 0) > (0 if flag else _LEAST_SHARED * min(len(found), len(rated)))
+    if events and not events.options.item:
+        hits = [sum(text in found for text in values) for values in events.sample.columns]
+        for other, values in enumerate(events.sample.columns):
+            alike = plain(events.sheet.label(other)) == plain(sheet.label(at)) and bool(names)
+            if hits[other] > hits[events.columns["item"]] and (alike or not (enough or values.are(NUMBER))):
+                swap = (
+                    f" --user {events.flag(events.columns['item'])}"
+                    if other == events.columns.get("user")
+                    else ""
+                )
+                remedy = f"say --item {events.flag(other)}{swap}, whose values it describes"
+                raise events.question(cause, remedy)
+    if not enough:
+        best = max(range(sheet.width), key=lambda other: len(ids(other) & rated))
+        better = len(ids(best) & rated) > 0.8 * min(len(found), len(rated))
+        remedy = f"say --items-id {best + 1} if {sheet.label(best)} has the ids" if better else None
+        raise FileError(
+            f"{cause}: {remedy or 'check that the files belong together, or load --items alone'}."
+        )
+    return at
+
+
+def other_columns(name: str, sheet: Sheet, sample: Sample, item: int, options: FileOptions) -> dict[str, int]:
+    given = {"title": options.items_title, "tags": options.items_tags, "hidden": options.items_hidden}
+    columns = assign({"item": str(item + 1), **given, "expires": None, "vector": None}, sheet, "--items-")
+    if sheet.names:
+        return columns
+    # With no header, the first words are the title, and words that follow them at once are tags.
+    words = [
+        at
+        for at, values in enumerate(sample.columns)
+        if at not in columns.values() and values and not any(map(values.are, (NUMBER, DATE, _LINK)))
+    ]
+    if words and not given["title"] and not sample.columns[words[0]].are(lambda text: "|" in text, 0.3):
+        title, *others = (sample.columns[at] for at in words)
+        if len(title) >= MANY and title.distinct < len(title) / 2:
+            likelier = [
+                at + 1 for at, other in zip(words[1:], others, strict=True) if other.distinct > len(title) / 2
+            ]
+            raise FileError(
+                f"The titles in column {words[0] + 1} of {name}, such as {title[0]!r}, repeat as tags do: "
+                f"say --items-title {[*likelier, 'none'][0]} --items-tags {words[0] + 1}, if they are."
+            )
+        columns["title"] = words.pop(0)
+    if words and not given["tags"] and words[0] == columns.get("title", words[0] - 1) + 1:
+        columns["tags"] = words[0]
+    return columns
+
+
+def _loosely(ids: set[str]) -> set[str]:
+    return {id_.lstrip("0").casefold() for id_ in ids}
