@@ -26,9 +26,9 @@ def id_column(
     if flag or not names:
         ranked = [[find("--items-id", flag, sheet) if flag else 0]]
     if not rated:
-        if len(best := next(filter(None, ranked), [])) != 1:
+        if len(named := next(filter(None, ranked), [])) != 1:
             raise FileError(f"Name the column of ids in {name} with --items-id; {choices(sheet)}.")
-        return best[0]
+        return named[0]
     shared = {at: len(ids(at) & rated) for found in ranked for at in found}
     at = next((at for at in shared if shared[at] >= 0.9 * max(shared.values())), 0)
     found = ids(at)
@@ -53,7 +53,7 @@ def id_column(
     if not enough:
         best = max(range(sheet.width), key=lambda other: len(ids(other) & rated))
         better = len(ids(best) & rated) > 0.8 * min(len(found), len(rated))
-        remedy = f"say --items-id {best + 1} if {sheet.label(best)} has the ids" if better else None
+        remedy = f"say --items-id {best + 1} if {sheet.label(best)} has the ids" if better else ""
         raise FileError(
             f"{cause}: {remedy or 'check that the files belong together, or load --items alone'}."
         )

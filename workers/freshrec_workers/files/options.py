@@ -41,7 +41,7 @@ class FileOptions:
     items_header: bool | None = None
     items_encoding: str | None = None
     items_sheet: str | None = None
-    settings: Settings = field(default_factory=Settings)
+    settings: Settings = field(default_factory=lambda: Settings.model_validate({}))
 
     @property
     def columns(self) -> dict[str, str | None]:

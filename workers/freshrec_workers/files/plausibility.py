@@ -139,7 +139,10 @@ class Layout:
             yield f"{cause} ids or measurements", f"to leave them out, say --rating none; {keep}"
         for other in self._free if unnamed else ():
             if self._values[other].are(SMALL) and self._values[other].distinct > 2:
-                yield f"The rating could be in column {flag} or {other + 1}", f"say --rating {flag} or --rating {other + 1}"
+                yield (
+                    f"The rating could be in column {flag} or {other + 1}",
+                    f"say --rating {flag} or --rating {other + 1}",
+                )
 
     def _times(self) -> Doubts:
         if (at := self.columns.get("time")) is None or self.options.time or self.options.time_format:
