@@ -6,14 +6,28 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from freshrec_workers.data.arrays import FACT, Array, indices
+from freshrec_workers.data.descriptions import Description
+from freshrec_workers.data.ids import id_text
+from freshrec_workers.data.merging import EXPIRED
 from freshrec_workers.store.commit import Commit
-from freshrec_workers.store.layout import NUMBER, FeedEntry, ShardState, Stretch, decode_entry, encode
+from freshrec_workers.store.layout import ShardState, Stretch, encode
+from freshrec_workers.store.records import WRITTEN_LOG, FeedEntry, decode_entry
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import DivergedError, Progress, Store
 
 # A worker that falls further behind than this loads the store again.
 KEPT_SECONDS = 300
 KEPT_BYTES = 16 << 20
+
+
+@dataclass
+class News:
+    """Entries that a replica has not taken in, and the ids that they need."""
+
+    entries: list[FeedEntry] = field(default_factory=list)
+    users: dict[int, str] = field(default_factory=dict)
+    items: list[str] = field(default_factory=list)
+    feeds: dict[int, tuple[int, str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -30,7 +44,7 @@ def append(replica: Replica, commit: Commit, shard: int, state: ShardState, entr
     entry.previous, entry.token = state.feed_token, commit.token
     state.feed_length, state.feed_token = replica.feeds[shard] = state.feed_length + 1, commit.token
     value, stretches, now = encode(entry), state.feed_stretches, time.time()
-    commit.call("XADD", f"{replica.store.keys.feed}{shard}", f"{state.feed_length}-0", "", value)
+    commit.call("XADD", replica.store.shard(shard).feed, f"{state.feed_length}-0", "", value)
     if not stretches or now - stretches[-1].began > KEPT_SECONDS / 5 or stretches[-1].size > KEPT_BYTES / 8:
         stretches.append(Stretch(now))
     stretches[-1].last = state.feed_length
@@ -41,61 +55,100 @@ def trim(store: Store, commit: Commit, shard: int, state: ShardState) -> None:
     """Keep a feed within its age and size, whoever wrote it."""
     stretches, too_old = state.feed_stretches, time.time() - KEPT_SECONDS
     while stretches and (stretches[0].began < too_old or sum(s.size for s in stretches) > KEPT_BYTES):
-        commit.call("XTRIM", f"{store.keys.feed}{shard}", "MINID", f"{stretches.pop(0).last + 1}-0")
+        commit.call("XTRIM", store.shard(shard).feed, "MINID", f"{stretches.pop(0).last + 1}-0")
 
 
 def follow(replica: Replica, progress: Progress) -> Followed | None:
     """Bring the replica up to this instant. Return what changed, if anything did."""
-    entries = [entry for shard in replica.feeds for entry in _unread(replica, progress, shard)]
-    if not entries:
-        return None
-    engine, followed = replica.engine, Followed()
-    gone = np.array([number for entry in entries for number in entry.forgotten], np.int64)
-    followed.forgotten = [user for user in replica.users_numbered(gone).tolist() if user >= 0]
-    if followed.forgotten:
+    news = read_news(replica, progress)
+    return apply_news(replica, news) if news else None
+
+
+def await_entries(replica: Replica, seconds: float) -> bool:
+    """Wait at most so long for any feed to have an entry that the replica lacks, and say whether one has."""
+    read = {replica.store.shard(shard).feed: f"{length}-0" for shard, (length, _) in replica.feeds.items()}
+    return bool(replica.store.redis.xread(read, count=1, block=max(round(seconds * 1000), 1)))
+
+
+def read_news(replica: Replica, progress: Progress) -> News | None:
+    """The half of `follow` that reads Redis. It changes nothing."""
+    store, news = replica.store, News()
+    for shard, position in replica.feeds.items():
+        state = progress.state(shard)
+        if not (entries := entries_since(store, shard, position, state)):
+            continue
+        news.entries += entries
+        news.feeds[shard] = state.feed_length, state.feed_token
+        news.items += replica.unknown_items(shard, b"".join([entry.facts for entry in entries]))
+        described = np.array([number for entry in entries for number in entry.users], np.int64)
+        numbers = np.concatenate([written_logs(entries)["number"], described])
+        unknown = list(set(numbers[replica.numbering.users(numbers) < 0].tolist()))
+        # One who has no name any more was erased, and stays unknown.
+        names = zip(unknown, store.fields([(store.shard(shard).names, unknown)]), strict=True)
+        news.users |= {number: id_text(name) for number, name in names if name}
+    return news if news.entries else None
+
+
+def apply_news(replica: Replica, news: News) -> Followed:
+    """The other half. Indices that were forgotten before this call may be given out again in it."""
+    engine, entries, followed = replica.engine, news.entries, Followed()
+    engine.recycle()
+    replica.feeds |= news.feeds
+    if gone := [number for entry in entries for number in entry.forgotten]:
+        users = replica.numbering.users(np.array(gone))
+        followed.forgotten = users[users >= 0].tolist()
         engine.forget(indices(followed.forgotten))
+    if news.users:
+        replica.add_users(news.users)
+    if news.items:
+        replica.add_items(news.items)
+    if any(entry.users or entry.items or entry.forgotten_items for entry in entries):
+        _describe(replica, entries, followed)
 
-    numbers = np.frombuffer(b"".join([entry.numbers for entry in entries]), NUMBER)
-    users_said = {number: said for entry in entries for number, said in entry.users.items()}
-    items_said = {item: said for entry in entries for item, said in entry.items.items()}
-    described = np.fromiter(users_said, np.int64, len(users_said))
-    _meet(replica, np.union1d(numbers, described))
-    if users_said or items_said:
-        users = zip(replica.users_numbered(described).tolist(), users_said.values(), strict=True)
-        items = zip(replica.add_items(list(items_said)).tolist(), items_said.values(), strict=True)
-        followed.described_users, followed.described_items = engine.describe(
-            {user: said for user, said in users if user >= 0}, dict(items)
-        )
-
-    facts = replica.to_facts(replica.users_numbered(numbers), b"".join([entry.facts for entry in entries]))
-    facts = facts.compress(facts["user"] >= 0)
-    followed.facts = facts.take(np.argsort(facts["ts"], kind="stable"))
-    engine.learn(followed.facts)
-    np.add.at(replica.logged.values, facts["user"], 1)
+    logs = written_logs(entries)
+    users = replica.numbering.users(logs["number"])
+    replica.logged.values[users[users >= 0]] = logs["length"][users >= 0]
+    facts = replica.to_facts(users.repeat(logs["facts"]), b"".join([entry.facts for entry in entries]))
+    followed.facts = facts = facts.take(np.argsort(facts["ts"], kind="stable"))
+    outcomes = engine.learn(facts)
+    replica.data.purged.values[facts["user"][outcomes == EXPIRED]] = True
     return followed
 
 
-def _unread(replica: Replica, progress: Progress, shard: int) -> list[FeedEntry]:
-    """A shard's new entries. Their chain of tokens shows a feed that was trimmed or rewritten."""
-    (length, token), state = replica.feeds[shard], progress.state(shard)
-    entries = []
+def entries_since(store: Store, shard: int, position: tuple[int, str], state: ShardState) -> list[FeedEntry]:
+    """A shard's entries up to this state. Their chain of tokens shows a feed that was trimmed or rewritten."""
+    (length, token), entries = position, []
     if state.feed_length > length:
-        key = f"{replica.store.keys.feed}{shard}"
-        found = replica.store.redis.xrange(key, f"{length + 1}-0", f"{state.feed_length}-0")
+        found = store.redis.xrange(store.shard(shard).feed, f"{length + 1}-0", f"{state.feed_length}-0")
         entries = [decode_entry(fields[b""]) for _, fields in found]
     if [token, *(entry.token for entry in entries)] != [
         *(entry.previous for entry in entries),
         state.feed_token,
     ]:
         raise DivergedError(f"Shard {shard} has a history other than the one that was read; try again")
-    replica.feeds[shard] = state.feed_length, state.feed_token
     return entries
 
 
-def _meet(replica: Replica, numbers: Array) -> None:
-    """Add the users who are new. One who has no name any more was erased, and stays unknown."""
-    unknown = numbers[replica.users_numbered(numbers) < 0].tolist()
-    if unknown:
-        names = replica.store.redis.hmget(replica.store.keys.names, unknown)
-        named = {number: name.decode() for number, name in zip(unknown, names, strict=True) if name}
-        replica.add_users(named)
+def written_logs(entries: list[FeedEntry]) -> Array:
+    return np.frombuffer(b"".join([entry.logs for entry in entries]), WRITTEN_LOG)
+
+
+def _describe(replica: Replica, entries: list[FeedEntry], followed: Followed) -> None:
+    items_said: dict[str, Description] = {}
+    dropped: set[int] = set()
+    index, described = replica.data.items.index, replica.data.item_descriptions.of
+    for entry in entries:
+        for item in entry.forgotten_items:
+            items_said.pop(item, None)
+            if index.get(item) in described:
+                dropped.add(index[item])
+        items_said |= entry.items
+    if dropped:
+        replica.engine.forget_descriptions(indices(list(dropped)))
+    users_said = {number: said for entry in entries for number, said in entry.users.items()}
+    users = replica.numbering.users(np.fromiter(users_said, np.int64, len(users_said))).tolist()
+    followed.described_users, items = replica.engine.describe(
+        {user: said for user, said in zip(users, users_said.values(), strict=True) if user >= 0},
+        dict(zip(replica.add_items(list(items_said)).tolist(), items_said.values(), strict=True)),
+    )
+    followed.described_items = list(dropped.union(items))

@@ -1,49 +1,79 @@
-"""The stored format: every private key, and what it holds."""
+"""The stored format: every private key, and what it holds. `records` has the values that need NumPy."""
+
+from binascii import crc_hqx
+from itertools import count
 
 import msgspec
-import numpy as np
 
 from freshrec.events import Event
-from freshrec_workers.data.descriptions import Description
+from freshrec_workers.engine.messages import Message
 
-FORMAT = 1
+FORMAT = 2
 
-# A fact in a user's log or in a feed. The item is its key, not its index.
-STORED_FACT = np.dtype([("item", "<u8"), ("ts", "<i8"), ("rating", "<f4"), ("kind", "u1")])
-
-# A user's number is serial * shards + shard. It is never given out again, so dropping it from
-# `names` takes an erased user out of every feed and neighbourhood at once.
-NUMBER = np.dtype("<u4")
-NEIGHBOUR = np.dtype([("number", NUMBER), ("similarity", "<f4")])
-
-# A user's profile begins with this, and goes on with the models' stored columns.
-MEAN = np.dtype("<f8")
+# Redis Cluster's slots are cut into bands, and consecutive shards go to bands far apart.
+_SLOTS, _BANDS, _STRIDE = 16384, 12, 5
 
 
 class StateKeys:
+    """The keys that belong to no shard."""
+
     def __init__(self, prefix: str) -> None:
         self.prefix = state = f"{prefix}:state:"
         self.meta = state + "meta"  # Meta, as JSON.
-        self.tokens = state + "tokens"  # Partition: the token of its last commit.
-        self.shards = state + "shards"  # Partition: ShardState.
-        self.names = state + "names"  # User number: id.
-        self.profiles = state + "profiles"  # User id: mean, signature and factors.
-        self.neighbours = state + "neighbours"  # User id: NEIGHBOURs.
-        self.user_descriptions = state + "user-descriptions"  # User id: Description.
-        self.due = state + "due"  # User number: nothing. Those whose list is behind their own events.
-        self.item_names = state + "item-names"  # Item key: id.
-        self.item_profiles = state + "item-profiles"  # Item id: factors.
-        self.item_descriptions = state + "item-descriptions"  # Item id: Description.
-        self.learned = state + "learned"  # Name: an array that belongs to no user or item.
-        self.erasures = state + "erasures"  # A sorted set of hash key and hash, scored by time.
-        self.tags = state + "tags"  # Tag: nothing. Those with a published list, even if no item has them now.
-        self.rejected = state + "rejected"  # Reason: count.
-        self.rejects = state + "rejects"  # The latest Rejects, newest first.
+        self.partitions = state + "partitions"  # Partition: nothing. All that a worker has ever held.
         self.barriers = state + "barriers"  # "lists" and "idle": how often `wait` has asked for each.
         self.workers = state + "workers"  # Worker: its report.
-        self.row = state + "row:"  # And a user id: a log of STORED_FACTs, to be merged in order.
-        self.feed = state + "feed:"  # And a shard: a stream of FeedEntries.
-        self.inbox = state + "inbox:"  # And a shard: EventBatches that arrived on other partitions.
+        self.servers = state + "servers"  # Server: its report.
+        self.migrator = state + "migrator"  # The worker that is migrating the store. It expires.
+
+
+class ShardKeys:
+    """One partition's keys. They share a hash tag, so Redis Cluster would keep them on one node."""
+
+    def __init__(self, prefix: str, shard: int) -> None:
+        self.prefix = own = f"{prefix}:state:{{{hash_tag(shard)}}}:"
+        self.token = own + "token"  # The token of its last commit.
+        self.state = own + "state"  # ShardState.
+        self.feed = own + "feed"  # A stream of FeedEntries.
+        self.rejected = own + "rejected"  # Reason: count.
+        self.rejects = own + "rejects"  # The latest Rejects, newest first.
+
+        # What only the events could make again.
+        self.row = (own + "row:").encode()  # And a user id: a log of STORED_FACTs, to be merged in order.
+        self.names = own + "names"  # User number: id.
+        self.item_names = own + "item-names"  # Item key: id, for the items in this shard's rows.
+        self.user_descriptions = own + "user-descriptions"  # User id: Description.
+        self.item_descriptions = own + "item-descriptions"  # Item id: Description.
+        self.erasures = own + "erasures"  # A sorted set of hash key and hash, scored by time.
+        self.values = own + "values"  # The intake's StateStore, which holds visits.
+        self.value_times = own + "value-times"  # A sorted set of its names, scored by time.
+        self.inbox = own + "inbox"  # EventBatches from other partitions.
+
+        # Commits keep the size of each of these keys in `sizes`, by which a loss shows.
+        self.sizes = own + "sizes"  # The last part of the key: its size.
+        hashes = self.names, self.item_names, self.user_descriptions, self.item_descriptions, self.values
+        self.counted = dict.fromkeys(hashes, "HLEN")
+        self.counted |= {self.erasures: "ZCARD", self.value_times: "ZCARD", self.inbox: "LLEN"}
+
+        # What follows from the rows, or is learned from them.
+        self.profiles = own + "profiles"  # User id: mean and signature.
+        self.neighbours = own + "neighbours"  # User id: NEIGHBOURs.
+        self.user_factors = own + "user-factors:"  # And a model. User id: its stored columns.
+        self.item_factors = own + "item-factors:"  # And a model. Item id: its stored columns.
+        self.due = own + "due"  # User number: nothing. Their list, profile or neighbours are behind the row.
+        self.learned = own + "learned"  # In shard 0. Name: an array that belongs to no user or item.
+        self.tags = own + "tags"  # In shard 0. Tag: nothing. Those with a published list.
+
+
+def hash_tag(shard: int) -> str:
+    """A tag whose slot is in the shard's band. Bare numbers would load a cluster's nodes unevenly."""
+    tags = (f"{shard}.{n}" for n in count())
+    band = shard * _STRIDE % _BANDS
+    return next(tag for tag in tags if crc_hqx(tag.encode(), 0) % _SLOTS * _BANDS // _SLOTS == band)
+
+
+def last_part(key: str) -> str:
+    return key.rpartition(":")[2]
 
 
 class Meta(msgspec.Struct, frozen=True):
@@ -54,6 +84,9 @@ class Meta(msgspec.Struct, frozen=True):
     shards: int
     erasure_key: str
     rebuilds: int = 0
+    first_id: str = ""  # The id before a migration changed it, which goes on naming the consumer group.
+    migrating: bool = False
+    lost: bool = False  # Whether this key itself was lost, and made anew.
 
 
 class Stretch(msgspec.Struct, array_like=True):
@@ -69,12 +102,11 @@ class ShardState(msgspec.Struct, array_like=True):
 
     offset: int | None = None
     read_to: int = 0  # The furthest offset yet, so that a replay counts no reject twice.
-    serial: int = 0
+    serial: int = 0  # How many user numbers were given out.
     feed_length: int = 0
     feed_token: str = ""
-    models: str = ""  # A digest of what made the stored columns; empty while they are being rewritten.
+    models: str = ""  # A digest of each model that made the stored columns; empty while they are rewritten.
     lists: str = ""  # A digest of the settings that made the lists; empty while some are stale.
-    swept: int | None = None  # A digest of the hidden items, once no list holds any of them.
     barrier: int = 0
     idle_barrier: int = 0
     users: int = 0
@@ -83,30 +115,24 @@ class ShardState(msgspec.Struct, array_like=True):
     ignored_fields: list[str] = []
     owner: str = ""
     feed_stretches: list[Stretch] = []
-    last_record: tuple[int, int] | None = None  # The offset and the checksum of the last record read.
-    interactions: int = 0
+    logged: int = 0  # The facts in all its users' logs.
+    lost: bool = False  # Whether something is known to be lost that no size would show.
+    repaired_at: int = 0  # The offset at which a replay will have restored what was lost.
+    messages: int = 0  # How many it has sent to other shards.
+    interactions: int = 0  # Entries with no rating.
     visitors: int = 0
-
-
-class FeedEntry(msgspec.Struct, array_like=True):
-    """What one commit changed in one shard. `previous` is the token of the entry before."""
-
-    previous: str = ""
-    token: str = ""
-    forgotten: list[int] = []
-    numbers: bytes = b""  # The user of each fact.
-    facts: bytes = b""
-    users: dict[int, Description] = {}
-    items: dict[str, Description] = {}
+    named_lists: list[str] = []  # The names that may have lists in Redis.
+    last_record: tuple[int, int] | None = None  # Its offset and checksum, to notice a log that was cut short.
 
 
 class EventBatch(msgspec.Struct, array_like=True):
-    """Checked events from one partition, each with its offset."""
+    """Checked events from one partition, each with its offset, or else messages from another shard."""
 
     partition: int
     offsets: list[int]
     events: list[Event]
     read_to: int = 0  # Those before this offset have been read before.
+    messages: list[Message] = []
 
 
 class Reject(msgspec.Struct):
@@ -120,7 +146,5 @@ class Reject(msgspec.Struct):
 
 encode = msgspec.msgpack.Encoder().encode
 decode_state = msgspec.msgpack.Decoder(ShardState).decode
-decode_entry = msgspec.msgpack.Decoder(FeedEntry).decode
 decode_batch = msgspec.msgpack.Decoder(EventBatch).decode
 decode_reject = msgspec.msgpack.Decoder(Reject).decode
-decode_description = msgspec.msgpack.Decoder(Description).decode

@@ -1,84 +1,102 @@
 """Reads the whole store into a new replica, while workers may be writing it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from freshrec.errors import FreshrecError
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import FACT, Array, Indices
-from freshrec_workers.data.descriptions import Description
 from freshrec_workers.data.erasures import KEY_BYTES, Erasures
+from freshrec_workers.data.ids import id_text
 from freshrec_workers.store.feed import follow
-from freshrec_workers.store.layout import NEIGHBOUR, STORED_FACT, decode_description
-from freshrec_workers.store.replica import DAMAGED, Replica
-from freshrec_workers.store.store import Store
-
-_USERS_A_READ = 5000
+from freshrec_workers.store.layout import ShardKeys
+from freshrec_workers.store.numbers import SLOT_MASK
+from freshrec_workers.store.records import NEIGHBOUR, STORED_FACT, decode_description, whole_facts
+from freshrec_workers.store.replica import Replica
+from freshrec_workers.store.store import PAGE, Store
 
 
 def load(store: Store, settings: EngineSettings, may_relearn: bool = True) -> Replica:
     """Note where the feeds stand, scan, then follow them. A fact that comes both ways counts once.
 
-    Learned state that other settings made is never mixed in: it is learned again from the rows.
+    A model whose stored state was made with other settings never mixes that in: it learns from the rows.
     """
     server, progress = store.server(), store.progress()
     store.meta = progress.meta
     replica = Replica(store, settings)
     states = [progress.state(shard) for shard in range(store.meta.shards)]
     replica.feeds = {shard: (state.feed_length, state.feed_token) for shard, state in enumerate(states)}
-    usable = all(state.models == replica.models_digest for state in states if state.feed_length)
+    usable = replica.usable_models(states)
 
+    # All names come first, since rows name items and neighbourhoods name users.
     _load_items(replica, usable)
-    facts = _load_users(replica, usable)
-    if usable:
-        for name, value in store.redis.hgetall(store.keys.learned).items():
-            learned = replica.data.learned.get(name.decode())
-            if learned is not None and learned.nbytes == len(value):
-                learned[...] = np.frombuffer(value, learned.dtype).reshape(learned.shape)
-    replica.engine.restore(facts, relearn=may_relearn and not usable)
+    users = [replica.add_users(_names(store, keys)) for keys in store.shard_keys]
+    facts = np.empty(0, FACT)
+    for shard, own in enumerate(users):
+        for start in range(0, len(own), PAGE):
+            more = _load_users(replica, shard, own[start : start + PAGE], usable)
+            # Growing in place spares a second copy of every fact.
+            facts.resize(len(facts) + len(more), refcheck=False)
+            facts[len(facts) - len(more) :] = more
+    replica.sync_learned(usable)
+    replica.engine.restore(facts, relearn=may_relearn and (set(replica.engine.stored) - usable or False))
     follow(replica, store.progress())
     store.expect_server(server)
     return replica
 
 
-def _load_items(replica: Replica, with_profiles: bool) -> None:
+def load_erasures(store: Store) -> Erasures:
+    erasures = Erasures(bytes.fromhex(store.meta.erasure_key))
+    for keys in store.shard_keys:
+        for page in store.pages(keys.erasures, "zscan"):
+            for name, ts in page.items():
+                erasures.note(name[:KEY_BYTES], name[KEY_BYTES:], int(ts))
+    return erasures
+
+
+def _load_items(replica: Replica, usable: set[str]) -> None:
     store = replica.store
-    for page in store.pages(store.keys.item_names):
-        ids = [item.decode() for item in page.values()]
-        items = replica.add_items(ids)
-        replica.named.values[items] = True
-        if with_profiles:
-            replica.item_profiles.adopt(items, store.redis.hmget(store.keys.item_profiles, ids))
-        for item, said in _descriptions(items, store.redis.hmget(store.keys.item_descriptions, ids)):
-            replica.data.item_descriptions.merge(item, said)
+
+    def pages(key: str) -> Iterator[tuple[Indices, list[bytes | None]]]:
+        for page in store.pages(key):
+            yield replica.add_items([item.decode() for item in page]), list(page.values())
+
+    for keys in store.shard_keys:
+        for page in store.pages(keys.item_names):
+            replica.add_items([item.decode() for item in page.values()])
+        for items, values in pages(keys.item_descriptions):
+            for item, value in zip(items.tolist(), values, strict=True):
+                replica.data.item_descriptions.merge(item, decode_description(value or b""))
+        for model in usable.intersection(replica.item_factors):
+            for items, values in pages(keys.item_factors + model):
+                replica.item_factors[model].adopt(items, values)
 
 
-def _load_users(replica: Replica, with_profiles: bool) -> Array:
-    store, redis, keys = replica.store, replica.store.redis, replica.store.keys
-    # One who was erased and came back during the scan is there twice, and the higher number is the new one.
-    newest: dict[bytes, int] = {}
-    for page in store.pages(keys.names):
-        for number, name in page.items():
-            newest[name] = max(int(number), newest.get(name, 0))
-    all_users = replica.add_users({newest[name]: name.decode() for name in sorted(newest)})
-    del newest
+def _names(store: Store, keys: ShardKeys) -> dict[int, str]:
+    """An id or a slot comes twice if its user was forgotten during the scan. Either will do: the feed goes on
+    to drop the older number, and holds all that belongs to the newer."""
+    numbers = {name: int(number) for page in store.pages(keys.names) for number, name in page.items()}
+    by_slot = {number & SLOT_MASK: name for name, number in numbers.items()}
+    return {numbers[name]: id_text(name) for name in sorted(by_slot.values())}
 
-    facts = np.empty(0, FACT)
-    for start in range(0, len(all_users), _USERS_A_READ):
-        users = all_users[start : start + _USERS_A_READ]
-        ids = replica.data.users.ids[start : start + _USERS_A_READ]
-        logs = [log or b"" for log in redis.mget([keys.row + user for user in ids])]
-        lengths = replica.logged.values[users] = [len(log) // STORED_FACT.itemsize for log in logs]
-        if any(len(log) % STORED_FACT.itemsize for log in logs):
-            raise FreshrecError(DAMAGED)
-        more = replica.to_facts(np.repeat(users, lengths), b"".join(logs))
-        # Growing in place spares a second copy of every fact.
-        facts.resize(len(facts) + len(more), refcheck=False)
-        facts[len(facts) - len(more) :] = more
-        if with_profiles:
-            replica.user_profiles.adopt(users, redis.hmget(keys.profiles, ids))
-            _adopt_neighbours(replica, users, redis.hmget(keys.neighbours, ids))
-        for user, said in _descriptions(users, redis.hmget(keys.user_descriptions, ids)):
-            replica.data.user_descriptions.merge(user, said)
+
+def _load_users(replica: Replica, shard: int, users: Indices, usable: set[str]) -> Array:
+    """Take in what is stored of these users, but return their facts."""
+    store, keys, ids = replica.store, replica.store.shard(shard), replica.stored_ids(users)
+    logs = list(map(whole_facts, store.redis.mget([keys.row + user for user in ids])))
+    lengths = replica.logged.values[users] = [len(log) // STORED_FACT.itemsize for log in logs]
+    packed = b"".join(logs)
+    facts = replica.to_facts(users.repeat(lengths), packed)
+    if len(facts) < sum(lengths):  # Some are about items that were named after the scan.
+        replica.add_items(replica.unknown_items(shard, packed))
+        facts = replica.to_facts(users.repeat(lengths), packed)
+    for model in usable.intersection(replica.user_factors):
+        replica.user_factors[model].adopt(users, store.redis.hmget(keys.user_factors + model, ids))
+    if "ratings" in usable:
+        _adopt_neighbours(replica, users, store.redis.hmget(keys.neighbours, ids))
+    for user, value in zip(users.tolist(), store.fields([(keys.user_descriptions, ids)]), strict=True):
+        if value:
+            replica.data.user_descriptions.merge(user, decode_description(value))
     return facts
 
 
@@ -86,20 +104,5 @@ def _adopt_neighbours(replica: Replica, users: Indices, values: list[bytes | Non
     previous = replica.engine.predictors.neighbours.previous.values
     size = previous.shape[1] * NEIGHBOUR.itemsize
     packed = b"".join([(value or b"")[:size].ljust(size, b"\xff") for value in values])
-    previous[users] = replica.users_numbered(np.frombuffer(packed, NEIGHBOUR)["number"]).reshape(
-        len(users), -1
-    )
-
-
-def _descriptions(keys: Indices, values: list[bytes | None]) -> list[tuple[int, Description]]:
-    return [
-        (key, decode_description(value)) for key, value in zip(keys.tolist(), values, strict=True) if value
-    ]
-
-
-def load_erasures(store: Store) -> Erasures:
-    erasures = Erasures(bytes.fromhex(store.meta.erasure_key))
-    for page in store.pages(store.keys.erasures, "zscan"):
-        for name, ts in page.items():
-            erasures.note(name[:KEY_BYTES], name[KEY_BYTES:], int(ts))
-    return erasures
+    numbers = np.frombuffer(packed, NEIGHBOUR)["number"]
+    previous[users] = replica.numbering.users(numbers).reshape(len(users), -1)

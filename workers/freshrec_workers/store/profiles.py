@@ -1,4 +1,6 @@
-"""Packs the models' stored columns into one value for each user or item, without knowing any model."""
+"""Packs columns into one value for each user or item, without knowing any model."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -7,32 +9,24 @@ from freshrec_workers.data.table import Table
 
 
 class Profiles:
-    def __init__(self, table: Table, *head: tuple[str, np.dtype]) -> None:
-        """`head` are fields that come first, and that the caller fills."""
-        stored = [(name, column) for name, column in table.columns.items() if column.stored]
-        # Exact ones lead, so that `verify` finds them whatever the models' settings.
-        self._columns = dict(sorted(stored, key=lambda named: not named[1].exact))
+    def __init__(self, table: Table, names: Iterable[str], *head: tuple[str, np.dtype]) -> None:
+        """Pack the table's columns of these names. `head` are fields that come first, and that the caller
+        fills."""
+        self.columns = {name: table.columns[name] for name in sorted(names) if name in table.columns}
         fields = [
-            (name, column.values.dtype, column.values.shape[1:]) for name, column in self._columns.items()
+            (name, column.values.dtype, column.values.shape[1:]) for name, column in self.columns.items()
         ]
         self.dtype = np.dtype([*head, *fields])
-        self.exact = np.dtype([*head, *(field for field in fields if self._columns[field[0]].exact)])
 
     def gather(self, keys: Indices) -> Array:
         profiles = np.empty(len(keys), self.dtype)
-        for name, column in self._columns.items():
+        for name, column in self.columns.items():
             profiles[name] = column.values.take(keys, axis=0)
         return profiles
 
     def adopt(self, keys: Indices, values: list[bytes | None]) -> None:
-        """Take in what was learned. What follows from the rows is derived, never trusted."""
+        """Take in stored values, but for those that are missing or of another size."""
         whole = [at for at, value in enumerate(values) if value and len(value) == self.dtype.itemsize]
         keys, profiles = keys[whole], np.frombuffer(b"".join([values[at] or b"" for at in whole]), self.dtype)
-        for name, column in self._columns.items():
-            if not column.exact:
-                column.values[keys] = profiles[name]
-
-
-def as_values(records: Array) -> list[bytes]:
-    """Each record's bytes."""
-    return records.view(f"V{records.itemsize}").tolist()
+        for name, column in self.columns.items():
+            column.values[keys] = profiles[name]

@@ -1,58 +1,86 @@
 """The store as a worker has it in memory: an engine, and the names by which Redis knows its users."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache, partial
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from freshrec.errors import FreshrecError
 from freshrec.settings import EngineSettings
 from freshrec.settings.ratings import RatingSettings
 from freshrec.topic import shard_of
 from freshrec_workers.data.arrays import FACT, SHOWN, Array, Indices, indices
+from freshrec_workers.data.ids import id_bytes
+from freshrec_workers.data.table import Table
 from freshrec_workers.engine.engine import Engine
-from freshrec_workers.store.layout import MEAN, STORED_FACT
+from freshrec_workers.models.model import Model
+from freshrec_workers.store.layout import ShardState
+from freshrec_workers.store.numbers import NO_SHARD, Numbers
 from freshrec_workers.store.profiles import Profiles
-from freshrec_workers.store.store import DivergedError, Store
+from freshrec_workers.store.records import MEAN, STORED_FACT
+from freshrec_workers.store.store import Store
 
-NO_SHARD = -1
-DAMAGED = "Stored ratings are damaged; restore a backup of Redis, or start again under a new prefix"
+# The settings on which each model's stored state depends, beyond the shapes of its arrays.
+_LEARNED_WITH = {"ratings": set(RatingSettings.model_fields), "ranking": {"scale"}}
 
 
-class Replica:
+class Replica(Model):
+    """It listens to the engine as a model does, to hear of the items that come and go."""
+
     def __init__(self, store: Store, settings: EngineSettings) -> None:
         self.store = store
         self.engine = Engine(settings)
+        self.engine.subscribe(self)
         self.data = self.engine.data
-        users, items = self.data.users, self.data.items
-        self.shard_of: Callable[[str], int] = lru_cache(1 << 15)(partial(shard_of, shards=store.meta.shards))
-        self.user_shards = users.column("shard", np.int16, fill=NO_SHARD)
+        users, items, shards = self.data.users, self.data.items, store.meta.shards
+        self.shard_of: Callable[[str], int] = lru_cache(1 << 15)(partial(shard_of, shards=shards))
+        self.numbering = Numbers(users, shards)
+        self.numbers, self.user_shards = self.numbering.numbers, self.numbering.shards
         self.item_shards = items.column("shard", np.int16, fill=NO_SHARD)
-        self.numbers = users.column("number", np.int64, fill=-1)
-        self.numbers.outlives = True  # The commit that tells of an erase needs it.
         self.logged = users.column("logged", np.int32)  # The length of the user's log in Redis.
+        self.logged.outlives = True
         self.noted_due = users.column("noted_due", np.bool_)  # Whether Redis has the user as due.
-        self.named = items.column("named", np.bool_)  # Whether Redis is sure to know the item's key.
-        self.user_profiles = Profiles(users, ("mean", MEAN))
-        self.item_profiles = Profiles(items)
+        self.checksums = users.column("checksum", np.int64)  # Of the profile that this process last stored.
+        self.named = items.column(
+            "named", np.bool_, shards
+        )  # Whether a shard is sure to know the item's key.
         self.feeds: dict[int, tuple[int, str]] = {}  # By shard: the last entry taken in, and its token.
-        self._by_number = np.full(1024, -1, np.int32)
         self._by_key: dict[int, int] = {}
-        self._placed_items = 0
 
-        learned = [(name, values.shape) for name, values in self.data.learned.items()]
-        shapes = self.user_profiles.dtype.descr, self.item_profiles.dtype.descr, learned
-        learning = settings.model_dump(include=set(RatingSettings.model_fields))
-        self.models_digest = _digest(shapes, learning, store.meta.rebuilds)
+        exact = {name for name, column in users.columns.items() if column.exact}
+        stored = {model: names - exact for model, names in self.engine.stored.items()}
+        self.profiles = Profiles(users, exact, ("mean", MEAN))
+        self.user_factors, self.item_factors = _factors(users, stored), _factors(items, stored)
+        self._digests = {model: self._digest_of(model, names) for model, names in stored.items()}
+        self.models_digest = " ".join(self._digests.values())
         self.lists_digest = _digest(
             self.models_digest, settings.model_dump(include=set(EngineSettings.model_fields))
         )
 
+    def added(self, users: Indices, items: Indices) -> None:
+        if len(items):
+            ids, listed = self.data.items.ids, items.tolist()
+            self.item_shards.values[items] = [self.shard_of(ids[item]) for item in listed]
+            self._by_key.update(zip(self.data.item_keys.values[items].tolist(), listed, strict=True))
+
+    def forget(self, users: Indices, items: Indices) -> None:
+        for key in self.data.item_keys.values[items].tolist():
+            del self._by_key[key]
+
+    def expire(self) -> None:
+        """Forget what is past its retention, in a process that holds no shard. Users go when feeds say so."""
+        self.engine.expire(holds=lambda item: False)
+        self.engine.recycle()
+
+    def usable_models(self, states: Iterable[ShardState]) -> set[str]:
+        """The models whose stored state, in all these shards, was made with this process's settings."""
+        made = [state.models.split() for state in states if state.feed_length]
+        return {model for model, digest in self._digests.items() if all(digest in each for each in made)}
+
     def shards_of(self, ids: set[Any]) -> dict[Any, int]:
-        """Each id's shard, and NO_SHARD for None. Looking a known user up is faster than hashing."""
+        """Each id's shard, and NO_SHARD for an empty one. Looking a known user up is faster than hashing."""
         users = list(map(self.data.users.index.get, ids, repeat(-1)))
         return {
             id_: shard if user >= 0 and shard != NO_SHARD else self.shard_of(id_) if id_ else NO_SHARD
@@ -61,22 +89,16 @@ class Replica:
             )
         }
 
-    def number(self, users: Indices, numbers: Array) -> None:
-        if len(numbers) and numbers.max() >= len(self._by_number):
-            self._by_number = np.pad(self._by_number, (0, 2 * int(numbers.max())), constant_values=-1)
-        self.numbers.values[users], self._by_number[numbers] = numbers, users
-        self.user_shards.values[users] = numbers % self.store.meta.shards
-
-    def users_numbered(self, numbers: Array) -> Indices:
-        """Indices for numbers, with -1 for one that is unknown or erased."""
-        users = self._by_number.take(numbers, mode="clip")
-        known = (self.numbers.values[users] == numbers) & (self.user_shards.values[users] != NO_SHARD)
-        return np.where(known, users, np.int32(-1))
+    def stored_ids(self, users: Indices) -> list[bytes]:
+        ids = self.data.users.ids
+        return [id_bytes(ids[user]) for user in users.tolist()]
 
     def add_users(self, named: dict[int, str]) -> Indices:
-        """Add users by number and id."""
-        users, _ = self.engine.add(list(named.values()), [])
-        self.number(users, np.fromiter(named, np.int64, len(named)))
+        """Add users by number and id. The engine may know one already, from events that changed nothing."""
+        index = self.data.users.index
+        self.engine.add([user for user in named.values() if user not in index], [])
+        users = indices([index[user] for user in named.values()])
+        self.numbering.assign(users, np.fromiter(named, np.int64, len(named)))
         return users
 
     def add_items(self, ids: list[str]) -> Indices:
@@ -84,47 +106,73 @@ class Replica:
         index = self.data.items.index
         if new := [item for item in dict.fromkeys(ids) if item not in index]:
             self.engine.add([], new)
-            self.place_items()
         return indices([index[item] for item in ids])
 
-    def place_items(self) -> None:
-        """Note the shard and the key of each item that the engine has gained."""
-        new = slice(self._placed_items, len(self.data.items))
-        if new.stop > new.start:
-            self.item_shards.values[new] = list(map(self.shard_of, self.data.items.ids[new]))
-            self._by_key.update(
-                zip(self.data.item_keys.values[new].tolist(), range(new.start, new.stop), strict=True)
-            )
-            self._placed_items = new.stop
+    def unknown_items(self, shard: int, packed: bytes) -> list[str]:
+        """Ask a shard for the ids of the items in these facts that are new here."""
+        keys = set(np.frombuffer(packed, STORED_FACT)["item"].tolist())
+        unknown = [key.to_bytes(8, "little") for key in keys if key not in self._by_key]
+        return [
+            item.decode()
+            for item in self.store.fields([(self.store.shard(shard).item_names, unknown)])
+            if item
+        ]
 
     def to_facts(self, users: Indices, packed: bytes) -> Array:
+        """Facts of unknown users and items are left out: their names went when they did."""
         stored = np.frombuffer(packed, STORED_FACT)
-        if stored["kind"].max(initial=0) > SHOWN:
-            raise FreshrecError(DAMAGED)
-        unique, inverse = np.unique(stored["item"], return_inverse=True)
-        keys = unique.tolist()
-        if unknown := [key.to_bytes(8, "little") for key in keys if key not in self._by_key]:
-            ids = self.store.redis.hmget(self.store.keys.item_names, unknown)
-            if None in ids:
-                # Either that, or Redis has just gone back in time.
-                raise DivergedError(DAMAGED)
-            self.add_items([item.decode() for item in ids])
+        keys, inverse = np.unique(stored["item"], return_inverse=True)
         facts = np.zeros(len(stored), FACT)
-        facts["user"], facts["item"] = users, indices(list(map(self._by_key.__getitem__, keys)))[inverse]
-        facts["kind"], facts["rating"], facts["ts"] = stored["kind"], stored["rating"], stored["ts"]
-        return facts
+        facts["user"] = users
+        facts["item"] = indices(list(map(self._by_key.get, keys.tolist(), repeat(-1))))[inverse]
+        for field in ("kind", "rating", "ts", "origin"):
+            facts[field] = stored[field]
+        known = (facts["user"] >= 0) & (facts["item"] >= 0) & (facts["kind"] <= SHOWN)
+        return facts if known.all() else facts.compress(known)
 
     def pack(self, facts: Array) -> bytes:
         stored = np.empty(len(facts), STORED_FACT)
         stored["item"] = self.data.item_keys.values[facts["item"]]
-        stored["kind"], stored["rating"], stored["ts"] = facts["kind"], facts["rating"], facts["ts"]
+        for field in ("kind", "rating", "ts", "origin"):
+            stored[field] = facts[field]
         return stored.tobytes()
 
     def profiles_of(self, users: Indices) -> Array:
-        profiles, rows = self.user_profiles.gather(users), self.data.rows.users
+        profiles, rows = self.profiles.gather(users), self.data.rows.users
         rated = rows["rated"][users]
         profiles["mean"] = rows["total"][users] / np.where(rated, rated, np.nan)
         return profiles
+
+    def sync_item_factors(self, shard: int, cursor: int, count: int) -> int:
+        """Adopt a page of the item factors that a shard's holder has stored. Return the next cursor, or 0."""
+        key, (first, *others) = self.store.shard(shard).item_factors, self.item_factors
+        cursor, page = self.store.redis.hscan(key + first, cursor, count=count)
+        index = self.data.items.index
+        ids = [item for item in map(bytes.decode, page) if item in index]
+        items = indices([index[item] for item in ids])
+        self.item_factors[first].adopt(items, [page[item.encode()] for item in ids])
+        for model in others:
+            self.item_factors[model].adopt(items, self.store.fields([(key + model, ids)]))
+        return int(cursor)
+
+    def sync_learned(self, models: Collection[str] = tuple(_LEARNED_WITH)) -> None:
+        """Adopt these models' arrays that belong to no user or item."""
+        names = [name for model in models for name in self.engine.stored[model] if name in self.data.learned]
+        for name, value in zip(names, self.store.fields([(self.store.shard(0).learned, names)]), strict=True):
+            if value and (learned := self.data.learned[name]).nbytes == len(value):
+                learned[...] = np.frombuffer(value, learned.dtype).reshape(learned.shape)
+
+    def _digest_of(self, model: str, names: set[str]) -> str:
+        learned = [(name, values.shape) for name, values in self.data.learned.items() if name in names]
+        tables = self.user_factors, self.item_factors
+        columns = [factors[model].dtype.descr for factors in tables if model in factors]
+        settings = self.engine.settings.model_dump(include=_LEARNED_WITH[model])
+        return _digest(model, learned, columns, settings, self.store.meta.rebuilds)
+
+
+def _factors(table: Table, stored: dict[str, set[str]]) -> dict[str, Profiles]:
+    """For each model that stores columns of this table, their packing."""
+    return {model: Profiles(table, names) for model, names in stored.items() if names & set(table.columns)}
 
 
 def _digest(*parts: object) -> str:

@@ -1,27 +1,52 @@
 """Opens a deployment's state in Redis, and reads how far it has come."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
+from redis import ResponseError
 
 from freshrec.connections import redis_address
 from freshrec.errors import FreshrecError
 from freshrec.keys import ListKeys
 from freshrec.settings import Settings
-from freshrec.topic import TopicInfo
-from freshrec_workers.data.erasures import KEY_BYTES
-from freshrec_workers.store.layout import FORMAT, Meta, ShardState, StateKeys, decode_state
+from freshrec_workers.store.layout import (
+    FORMAT,
+    Meta,
+    ShardKeys,
+    ShardState,
+    StateKeys,
+    decode_state,
+    encode,
+    last_part,
+)
 
-_PAGE = 5000
+if TYPE_CHECKING:
+    from freshrec.topic import TopicInfo
 
-_PROGRESS = """#!lua flags=no-writes
-local inboxes = {}
-for shard = 1, tonumber(ARGV[2]) do inboxes[shard] = redis.call('LLEN', ARGV[1] .. (shard - 1)) end
-return {redis.call('GET', KEYS[1]), redis.call('HGETALL', KEYS[2]), redis.call('HGETALL', KEYS[3]),
-        redis.call('HMGET', KEYS[4], 'lists', 'idle'), inboxes}
+Key = str | bytes
+Read = tuple[Any, ...]  # A command, a key, and any arguments.
+
+PAGE = 5000  # Fields, or keys, that one request reads.
+REPLAY = "run `freshrec replay --since 0`"
+
+_ERASURE_KEY_BYTES = 16
+
+_READ = """#!lua flags=no-writes
+local replies, at = {}, 1
+for n, key in ipairs(KEYS) do
+    local last = at + 1 + ARGV[at + 1]
+    local reply = redis.pcall(ARGV[at], key, unpack(ARGV, at + 2, last))
+    if type(reply) == 'table' and reply.err then
+        if not string.find(reply.err, 'WRONGTYPE') then return reply end
+        return redis.error_reply('WRONGTYPE ' .. key .. ' is of another type')
+    end
+    replies[n], at = reply, last + 1
+end
+return replies
 """
 
 
@@ -29,8 +54,16 @@ class NoStoreError(FreshrecError):
     """No worker has made the store yet."""
 
 
+class OldFormatError(NoStoreError):
+    """No worker has migrated the store yet."""
+
+
 class DivergedError(FreshrecError):
     """Redis does not hold what this process took it to hold, so all that was read must be read again."""
+
+
+class DamagedError(FreshrecError):
+    """Something other than freshrec has deleted or changed a part of the state."""
 
 
 @dataclass
@@ -45,40 +78,54 @@ class Progress:
     inboxes: list[int]  # EventBatches waiting, by shard.
 
     def state(self, partition: int) -> ShardState:
-        return self.states.get(partition) or ShardState()
+        # Each shard has a state from the start.
+        return self.states.get(partition) or ShardState(lost=partition < self.meta.shards)
 
 
 class Store:
-    def __init__(self, redis: Any, settings: Settings) -> None:
+    def __init__(self, redis: Any, settings: Settings, migrating: bool = False) -> None:
         """Open a store that exists, if it is this topic's and this version can read it."""
         self.redis = redis
         self.keys = StateKeys(settings.prefix)
         self.lists = ListKeys(settings.prefix)
-        self._progress = redis.register_script(_PROGRESS)
+        self.sizes_of: dict[str, str] = {}  # For each key whose size is counted, the hash that holds it.
+        self._read = redis.register_script(_READ)
+        self._shards: dict[int, ShardKeys] = {}
         where = f"under the prefix {settings.prefix} in Redis at {redis_address(settings)}"
         stored = redis.get(self.keys.meta)
         if stored is None:
+            if redis.get(self.shard(0).state):
+                raise NoStoreError(f"The store {where} has lost a key; start a worker, and {REPLAY}")
             raise NoStoreError(f"Nothing is stored {where}; start a worker, or correct the prefix setting")
         if (version := msgspec.json.decode(stored)["format"]) > FORMAT:
             raise FreshrecError(
                 f"The store {where} has format {version}, newer than {FORMAT}; upgrade freshrec"
             )
-        self.meta = msgspec.json.decode(stored, type=Meta)
-        if self.meta.topic != settings.topic:
+        self.meta = meta = msgspec.json.decode(stored, type=Meta)
+        if meta.topic != settings.topic:
             raise FreshrecError(
-                f"The store {where} belongs to the topic {self.meta.topic}, not {settings.topic}; "
+                f"The store {where} belongs to the topic {meta.topic}, not {settings.topic}; "
                 "give each topic a prefix of its own"
             )
+        if (version < FORMAT or meta.migrating) and not migrating:
+            raise OldFormatError(
+                f"The store {where} is not migrated from freshrec 0.1 yet; "
+                "start a worker of this version, which does that, and let it finish"
+            )
+        self.shard_keys = [self.shard(shard) for shard in range(meta.shards)]
+        self._partitions = meta.shards
         # Channels span a server's databases, so the prefix alone would not keep two stores apart.
-        self.channel = f"{self.keys.prefix}calls:{self.meta.id}"
+        self.channel = f"{self.keys.prefix}calls:{meta.id}"
         # Likewise, two stores on one Kafka must not split its partitions between them.
-        self.group = f"{settings.prefix}.{self.meta.id}"
+        self.group = f"{settings.prefix}.{meta.first_id or meta.id}"
 
     @classmethod
-    def create(cls, redis: Any, settings: Settings, topic: TopicInfo) -> Self:
+    def create(cls, redis: Any, settings: Settings, topic: "TopicInfo") -> Self:
         """Open the store for a worker, making it if there is none."""
-        policy = redis.info("memory").get("maxmemory_policy", "")
-        if policy.startswith("allkeys"):
+        server = redis.info()
+        if int((version := str(server["redis_version"])).partition(".")[0]) < 7:
+            raise FreshrecError(f"Redis at {redis_address(settings)} is version {version}; use 7 or newer")
+        if (policy := server.get("maxmemory_policy", "")).startswith("allkeys"):
             raise FreshrecError(
                 f"Redis at {redis_address(settings)} may evict the state, since its maxmemory-policy is "
                 f"{policy}; set it to noeviction"
@@ -86,44 +133,99 @@ class Store:
         key = StateKeys(settings.prefix).meta
         if not redis.exists(key):
             new = secrets.token_hex(8), settings.topic, topic.id, topic.partitions
-            redis.set(key, msgspec.json.encode(Meta(FORMAT, *new, secrets.token_hex(KEY_BYTES))), nx=True)
+            meta = Meta(FORMAT, *new, secrets.token_hex(_ERASURE_KEY_BYTES))
+            states = [ShardKeys(settings.prefix, shard).state for shard in range(meta.shards)]
+            if not redis.msetnx(
+                {key: msgspec.json.encode(meta)} | dict.fromkeys(states, encode(ShardState()))
+            ):
+                # Another worker was first, or else the rest of a store is there without this key.
+                redis.set(key, msgspec.json.encode(msgspec.structs.replace(meta, lost=True)), nx=True)
         return cls(redis, settings)
+
+    def shard(self, partition: int) -> ShardKeys:
+        if (keys := self._shards.get(partition)) is None:
+            keys = self._shards[partition] = ShardKeys(self.lists.prefix, partition)
+            self.sizes_of |= dict.fromkeys(keys.counted, keys.sizes)
+        return keys
 
     def update_meta(self, **changes: Any) -> None:
         self.meta = msgspec.structs.replace(self.meta, **changes)
         self.redis.set(self.keys.meta, msgspec.json.encode(self.meta))
 
+    def read(self, reads: Iterable[Read]) -> list[Any]:
+        """The replies to these commands, all of one instant."""
+        keys: list[Key] = []
+        arguments: list[Any] = []
+        for command, key, *rest in reads:
+            keys.append(key)
+            arguments += command, len(rest), *rest
+        return self.run(self._read, keys, arguments) if keys else []
+
+    def fields(self, wanted: Iterable[tuple[str, Sequence[Any]]]) -> list[bytes | None]:
+        """The values of these fields of these hashes, one after another."""
+        reads = [
+            ("HMGET", key, *names[start : start + PAGE])
+            for key, names in wanted
+            for start in range(0, len(names), PAGE)
+        ]
+        return [value for values in self.read(reads) for value in values]
+
+    def run(self, script: Any, keys: list[Key], arguments: list[Any]) -> Any:
+        with _wrong_types():
+            return script(keys, arguments)
+
     def progress(self) -> Progress:
-        keys = self.keys
-        meta, tokens, states, barriers, inboxes = self._progress(
-            [keys.meta, keys.tokens, keys.shards, keys.barriers], [keys.inbox, self.meta.shards]
+        keys, partitions = self.keys, [self.shard(at) for at in range(self._partitions)]
+        meta, barriers, known, *rest = self.read(
+            [
+                ("GET", keys.meta),
+                ("HMGET", keys.barriers, "lists", "idle"),
+                ("HGETALL", keys.partitions),
+                *(("GET", key) for own in partitions for key in (own.token, own.state)),
+                *(("LLEN", own.inbox) for own in self.shard_keys),
+            ]
         )
         if not meta or (meta := msgspec.json.decode(meta, type=Meta)).id != self.meta.id:
             raise DivergedError("The store was emptied or replaced; try again")
+        if (count := max(map(int, known[::2]), default=0) + 1) > self._partitions:
+            self._partitions = count
+            return self.progress()
+        stored, inboxes = rest[: 2 * len(partitions)], rest[2 * len(partitions) :]
         return Progress(
             meta,
-            {
-                int(partition): token.decode()
-                for partition, token in zip(tokens[::2], tokens[1::2], strict=True)
-            },
-            {
-                int(partition): decode_state(raw)
-                for partition, raw in zip(states[::2], states[1::2], strict=True)
-            },
+            {partition: token.decode() for partition, token in enumerate(stored[::2]) if token},
+            {partition: decode_state(state) for partition, state in enumerate(stored[1::2]) if state},
             int(barriers[0] or 0),
             int(barriers[1] or 0),
             inboxes,
         )
 
+    def losses(self) -> list[str]:
+        """What has gone from Redis by another hand, as far as sizes show. Only `audit` checks the rows."""
+        progress, reads = self.progress(), list[Read]()
+        for keys in self.shard_keys:
+            for key, command in keys.counted.items():
+                reads += (command, key), ("HMGET", keys.sizes, last_part(key))
+        sizes = self.read(reads)
+        compared = zip(reads[::2], sizes[::2], sizes[1::2], strict=True)
+        lost = {last_part(key) for (_, key), size, [counted] in compared if size != int(counted or 0)}
+        if progress.meta.lost or any(progress.state(shard).lost for shard in range(self.meta.shards)):
+            lost.add("state")
+        return sorted(lost)
+
     def pages(self, key: str, scan: str = "hscan") -> Iterator[dict[bytes, Any]]:
         """A large hash or sorted set, a page at a time. A field may come twice."""
-        server, cursor = self.server(), 0
+        server, cursor = None, 0
         while True:
-            cursor, page = getattr(self.redis, scan)(key, cursor, count=_PAGE)
+            with _wrong_types(key):
+                cursor, page = getattr(self.redis, scan)(key, cursor, count=PAGE)
+            if cursor and server is None:
+                server, cursor = self.server(), 0  # Most keys fit one page, and are spared this question.
+                continue
             if page:
                 yield dict(page)
             if not cursor:
-                return self.expect_server(server)
+                return self.expect_server(server) if server else None
 
     def server(self) -> str:
         return str(self.redis.info("server")["run_id"])
@@ -135,3 +237,14 @@ class Store:
 
     def wake_workers(self) -> None:
         self.redis.publish(self.channel, b"")
+
+
+@contextmanager
+def _wrong_types(key: str = "") -> Iterator[None]:
+    try:
+        yield
+    except ResponseError as error:
+        if not str(error).startswith("WRONGTYPE"):
+            raise
+        key = key or str(error).removeprefix("WRONGTYPE ").rpartition(" is ")[0]
+        raise DamagedError(f"The key {key!r} in Redis has the wrong type; delete it, and {REPLAY}") from None

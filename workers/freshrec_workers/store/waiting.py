@@ -7,7 +7,7 @@ from freshrec.connections import connect_redis, redis_errors
 from freshrec.errors import FreshrecError
 from freshrec.settings import Settings
 from freshrec.topic import NoTopicError, Topic
-from freshrec_workers.store.store import DivergedError, NoStoreError, Progress, Store
+from freshrec_workers.store.store import DivergedError, NoStoreError, OldFormatError, Progress, Store
 
 
 class WaitTimeoutError(FreshrecError, TimeoutError):
@@ -33,6 +33,8 @@ def wait(
         while True:
             try:
                 return waiter.pass_barriers(Store(redis, settings), ends, idle)
+            except OldFormatError:
+                waiter.pause("no worker has migrated the store from freshrec 0.1")
             except (NoStoreError, DivergedError):
                 waiter.pause("no worker has started")
 
@@ -48,11 +50,16 @@ class _Waiter:
             self.pause(f"{left:,} events are not stored yet")
         self._on_progress(0)
         # The first barrier empties the inboxes, and the second has every worker act on what that brought.
-        # Likewise, the lists of one idle round can make other workers' lists due.
-        for kind in ["lists", "lists", "idle", "idle"] if idle else ["lists", "lists"]:
-            self._pass(store, kind, ends)
+        for _ in range(2):
+            progress = self._pass(store, "lists", ends)
+        # A merge goes on to the visitor's shard, whose answer comes back to the user's.
+        for _ in range(2 if any(state.messages for state in progress.states.values()) else 0):
+            self._pass(store, "lists", ends)
+        # The lists of one idle round can make other workers' lists due.
+        for _ in range(2 if idle else 0):
+            self._pass(store, "idle", ends)
 
-    def _pass(self, store: Store, kind: str, ends: list[int]) -> None:
+    def _pass(self, store: Store, kind: str, ends: list[int]) -> Progress:
         field = "barrier" if kind == "lists" else "idle_barrier"
         barrier = store.redis.hincrby(store.keys.barriers, kind)
         store.wake_workers()
@@ -61,7 +68,7 @@ class _Waiter:
             if getattr(progress, field) < barrier or _events_left(progress, ends):
                 raise DivergedError("Redis went back in time")
             if all(getattr(progress.state(shard), field) >= barrier for shard in range(store.meta.shards)):
-                return
+                return progress
             self.pause("the events are stored, but some lists are not out yet")
 
     def pause(self, situation: str) -> None:

@@ -1,0 +1,42 @@
+"""Finds out whether Redis still holds all that the workers stored. Events alone could restore a loss."""
+
+from freshrec_workers.store.feed import entries_since, written_logs
+from freshrec_workers.store.layout import ShardState
+from freshrec_workers.store.records import STORED_FACT
+from freshrec_workers.store.store import REPLAY, DamagedError, Store
+
+
+def expect_whole(store: Store) -> None:
+    """Raise `DamagedError` if any state is lost, or is still being restored."""
+    if lost := audit(store):
+        raise DamagedError(f"Redis has lost part of the stored state ({', '.join(lost)}); {REPLAY}")
+    if any((state.offset or 0) < state.repaired_at for state in store.progress().states.values()):
+        raise DamagedError("A replay is still restoring lost state; run `freshrec wait` first")
+
+
+def audit(store: Store) -> list[str]:
+    """The kinds of state of which something is lost. Workers may be writing meanwhile."""
+    lost = store.losses()
+    if not all(_has_its_rows(store, shard) for shard in range(store.meta.shards)):
+        lost.append("rows")
+    return lost
+
+
+def _has_its_rows(store: Store, shard: int) -> bool:
+    """Compare the lengths of the logs with their sum in the state. The feed tells of those that change."""
+    keys, before = store.shard(shard), _state(store, shard)
+    sizes: dict[int, int] = {}
+    for page in store.pages(keys.names):
+        found = store.read(("STRLEN", keys.row + user) for user in page.values())
+        sizes.update(zip(map(int, page), found, strict=True))
+    after = _state(store, shard)
+    for entry in entries_since(store, shard, (before.feed_length, before.feed_token), after):
+        sizes |= dict.fromkeys(entry.forgotten, 0)
+        sizes |= {
+            number: length * STORED_FACT.itemsize for number, _, length in written_logs([entry]).tolist()
+        }
+    return sum(sizes.values()) == after.logged * STORED_FACT.itemsize
+
+
+def _state(store: Store, shard: int) -> ShardState:
+    return store.progress().state(shard)
