@@ -48,7 +48,9 @@ def export(
 
 
 def verify(settings: Settings, json: Json = False) -> None:
-    """Check each user's stored mean and signature against their ratings. Exit 1 if any is wrong.
+    """Check that no state is lost, and that each user's mean and signature agree with their ratings.
+
+    Exit 1 if not.
 
     Examples:
       freshrec verify
@@ -83,10 +85,12 @@ def rebuild(
     Examples:
       freshrec rebuild
     """
+    from freshrec_workers.store.audit import expect_whole
     from freshrec_workers.store.reading import open_store
     from freshrec_workers.store.waiting import wait
 
     with open_store(settings) as store:
+        expect_whole(store)  # Or what is left would be made to look right.
         store.update_meta(rebuilds=store.meta.rebuilds + 1)
     wait(settings, idle=True, timeout=timeout)
     say_or_json(json, {"done": True}, "Rebuilt.")
@@ -99,21 +103,33 @@ def replay(
 ) -> None:
     """Have the workers read the topic again. Events that are already stored change nothing.
 
+    If Redis has lost part of the state, they repair the store first, and read from the oldest record.
+
     Examples:
       freshrec replay --since 2026-03-01T08:00
       freshrec replay --since 0
     """
     from freshrec.topic import Topic
+    from freshrec_workers.store.audit import audit
     from freshrec_workers.store.offsets import rewind
     from freshrec_workers.store.reading import open_store
+    from freshrec_workers.store.sources import rewind_sources
 
     try:
         seconds = to_seconds(number_or_text(since), time.time())
     except InvalidEventError:
         raise SettingsError("--since takes a past time, such as 2026-03-01T08:00 or 1772352000") from None
     with open_store(settings) as store, Topic(settings) as topic:
-        records = rewind(store, topic, seconds)
-    say_or_json(json, {"records": records}, f"The workers will read {records:,} records again.")
+        lost = audit(store)
+        seconds = 0.0 if lost else seconds
+        records = rewind(store, topic, seconds) + rewind_sources(settings, store, seconds)
+        done = f"The workers will read {records:,} records again."
+        if lost:
+            store.ask_for_repair(topic.end_offsets())
+            done = f"Redis had lost part of the stored state ({', '.join(lost)}). {done}"
+            if any(topic.start_offsets()):
+                done += " Kafka has deleted its oldest records, so load your latest export too."
+    say_or_json(json, {"records": records, "lost": lost}, done)
 
 
 def resume(
@@ -131,13 +147,19 @@ def resume(
     from freshrec.topic import Topic
     from freshrec_workers.store import offsets
     from freshrec_workers.store.reading import open_store
+    from freshrec_workers.store.sources import accept_source_gaps
 
     if not accept_gap:
         raise SettingsError("resume gives up on the events that Kafka has lost; say so with --accept-gap")
     with open_store(settings) as store, Topic(settings) as topic:
-        gaps = offsets.accept_gap(store, topic)
-    done = f"Partitions {', '.join(map(str, gaps))} go on from their oldest records. Start the workers."
-    say_or_json(json, {"partitions": gaps}, done if gaps else "There is no gap; nothing was changed.")
+        gaps, sources = offsets.accept_gap(store, topic), accept_source_gaps(store)
+    done = [f"The source {name} goes on without the records that it has lost." for name in sources]
+    if gaps:
+        done.append(
+            f"Partitions {', '.join(map(str, gaps))} go on from their oldest records. Start the workers."
+        )
+    found = {"partitions": gaps, "sources": sources}
+    say_or_json(json, found, " ".join(done) or "There is no gap; nothing was changed.")
 
 
 @contextmanager

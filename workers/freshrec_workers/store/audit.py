@@ -8,10 +8,11 @@ from freshrec_workers.store.store import REPLAY, DamagedError, Store
 
 def expect_whole(store: Store) -> None:
     """Raise `DamagedError` if any state is lost, or is still being restored."""
+    progress = store.progress()
+    if progress.meta.repair is not None or any(map(_is_being_restored, progress.states.values())):
+        raise DamagedError("A replay is still restoring lost state; let a worker run, and `freshrec wait`")
     if lost := audit(store):
         raise DamagedError(f"Redis has lost part of the stored state ({', '.join(lost)}); {REPLAY}")
-    if any((state.offset or 0) < state.repaired_at for state in store.progress().states.values()):
-        raise DamagedError("A replay is still restoring lost state; run `freshrec wait` first")
 
 
 def audit(store: Store) -> list[str]:
@@ -36,6 +37,10 @@ def _has_its_rows(store: Store, shard: int) -> bool:
             number: length * STORED_FACT.itemsize for number, _, length in written_logs([entry]).tolist()
         }
     return sum(sizes.values()) == after.logged * STORED_FACT.itemsize
+
+
+def _is_being_restored(state: ShardState) -> bool:
+    return (state.offset or 0) < min(state.repaired_at, state.read_to)
 
 
 def _state(store: Store, shard: int) -> ShardState:

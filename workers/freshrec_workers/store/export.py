@@ -66,8 +66,8 @@ def exported(store: Store, settings: EngineSettings) -> Iterator[list[Event]]:
     expect_whole(store)  # Something may have been lost while it was read.
 
 
-def visit_events(visit: Visit) -> Iterator[Event]:
-    """The events that make a visit again, but for those that went to a user who has been erased."""
+def visit_events(visit: Visit, with_erased: bool = False) -> Iterator[Event]:
+    """The events that make a visit again, by default without those that went to an erased user."""
     visitor = visit.visitor
     if erased := [ts for ts, user in visit.merges if user == NOBODY]:
         yield Event("erase", ERASED_USER, ts=erased[-1] / MICROSECONDS)
@@ -75,7 +75,7 @@ def visit_events(visit: Visit) -> Iterator[Event]:
         yield Event("merge", user or ERASED_USER, ts=ts / MICROSECONDS, visitor=visitor)
     for ts, item, kind, rating in visit.facts:
         merge = visit.owner(ts, reach=np.iinfo(np.int64).max)
-        if not merge or merge[1] != NOBODY:
+        if with_erased or not merge or merge[1] != NOBODY:
             yield Event(
                 _OPS.get(kind), None, item, rating, ts / MICROSECONDS, visitor=visitor, type=_TYPES.get(kind)
             )

@@ -116,7 +116,7 @@ def apply_news(replica: Replica, news: News) -> Followed:
 
 
 def entries_since(store: Store, shard: int, position: tuple[int, str], state: ShardState) -> list[FeedEntry]:
-    """A shard's entries up to this state. Their chain of tokens shows a feed that was trimmed or rewritten."""
+    """A shard's entries up to this state. Their chain of tokens shows a trimmed or rewritten feed."""
     (length, token), entries = position, []
     if state.feed_length > length:
         found = store.redis.xrange(store.shard(shard).feed, f"{length + 1}-0", f"{state.feed_length}-0")

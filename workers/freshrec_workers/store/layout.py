@@ -24,7 +24,7 @@ class StateKeys:
         self.barriers = state + "barriers"  # "lists" and "idle": how often `wait` has asked for each.
         self.workers = state + "workers"  # Worker: its report.
         self.servers = state + "servers"  # Server: its report.
-        self.migrator = state + "migrator"  # The worker that is migrating the store. It expires.
+        self.maintainer = state + "maintainer"  # Exists while a worker migrates or repairs the store.
 
 
 class ShardKeys:
@@ -84,8 +84,9 @@ class Meta(msgspec.Struct, frozen=True):
     shards: int
     erasure_key: str
     rebuilds: int = 0
-    first_id: str = ""  # The id before a migration changed it, which goes on naming the consumer group.
+    first_id: str = ""  # A migration or a repair changes the id. This goes on naming the consumer group.
     migrating: bool = False
+    repair: list[int] | None = None  # While a repair is due: the topic's end offsets when it was asked for.
     lost: bool = False  # Whether this key itself was lost, and made anew.
 
 

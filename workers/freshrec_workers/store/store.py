@@ -120,7 +120,7 @@ class Store:
         self.group = f"{settings.prefix}.{meta.first_id or meta.id}"
 
     @classmethod
-    def create(cls, redis: Any, settings: Settings, topic: "TopicInfo") -> Self:
+    def create(cls, redis: Any, settings: Settings, topic: "TopicInfo", migrating: bool = False) -> Self:
         """Open the store for a worker, making it if there is none."""
         server = redis.info()
         if int((version := str(server["redis_version"])).partition(".")[0]) < 7:
@@ -140,7 +140,7 @@ class Store:
             ):
                 # Another worker was first, or else the rest of a store is there without this key.
                 redis.set(key, msgspec.json.encode(msgspec.structs.replace(meta, lost=True)), nx=True)
-        return cls(redis, settings)
+        return cls(redis, settings, migrating)
 
     def shard(self, partition: int) -> ShardKeys:
         if (keys := self._shards.get(partition)) is None:
@@ -151,6 +151,16 @@ class Store:
     def update_meta(self, **changes: Any) -> None:
         self.meta = msgspec.structs.replace(self.meta, **changes)
         self.redis.set(self.keys.meta, msgspec.json.encode(self.meta))
+
+    def renamed(self, **changes: Any) -> Meta:
+        """The Meta with these changes and a new id, at which every process opens the store again."""
+        ids = {"id": secrets.token_hex(8), "first_id": self.meta.first_id or self.meta.id}
+        return msgspec.structs.replace(self.meta, **ids | changes)
+
+    def ask_for_repair(self, ends: list[int]) -> None:
+        """Have a worker repair the store, and all read the topic again. `ends` are its end offsets."""
+        self.meta = self.renamed(repair=ends)
+        self.update_meta()
 
     def read(self, reads: Iterable[Read]) -> list[Any]:
         """The replies to these commands, all of one instant."""

@@ -7,6 +7,8 @@ from freshrec.connections import connect_redis, redis_errors
 from freshrec.errors import FreshrecError
 from freshrec.settings import Settings
 from freshrec.topic import NoTopicError, Topic
+from freshrec_workers.store.reports import Reports
+from freshrec_workers.store.sources import source_ends, source_statuses
 from freshrec_workers.store.store import DivergedError, NoStoreError, OldFormatError, Progress, Store
 
 
@@ -22,17 +24,11 @@ def wait(
 ) -> None:
     """Return once all events sent before are stored, their users' lists are out, and hidden items are in
     no list; with `idle`, once every other due list is out too. `on_progress` is told the events left."""
-    waiter = _Waiter(timeout, on_progress or (lambda left: None))
-    with Topic(settings) as topic:
-        try:
-            # Before any open transaction is not far enough: later records wait behind it.
-            ends = topic.end_offsets(committed=False)
-        except NoTopicError:
-            ends = []
+    waiter = _Waiter(settings, timeout, on_progress or (lambda left: None))
     with redis_errors(settings), connect_redis(settings) as redis:
         while True:
             try:
-                return waiter.pass_barriers(Store(redis, settings), ends, idle)
+                return waiter.pass_barriers(Store(redis, settings), idle)
             except OldFormatError:
                 waiter.pause("no worker has migrated the store from freshrec 0.1")
             except (NoStoreError, DivergedError):
@@ -40,11 +36,18 @@ def wait(
 
 
 class _Waiter:
-    def __init__(self, timeout: float | None, on_progress: Callable[[int], None]) -> None:
-        self._timeout, self._on_progress = timeout, on_progress
+    def __init__(self, settings: Settings, timeout: float | None, on_progress: Callable[[int], None]) -> None:
+        self._settings, self._timeout, self._on_progress = settings, timeout, on_progress
         self._began = time.monotonic()
+        self._ends = self._end_offsets()
 
-    def pass_barriers(self, store: Store, ends: list[int], idle: bool) -> None:
+    def pass_barriers(self, store: Store, idle: bool) -> None:
+        if sources := source_ends(self._settings, store):
+            while left := sum(source.lag or 0 for source in source_statuses(store, sources)):
+                self._on_progress(left)
+                self.pause(f"{left:,} records of sources are not read yet")
+            self._ends = self._end_offsets()  # The topic has their events by now.
+        ends = self._ends
         while left := _events_left(store.progress(), ends):
             self._on_progress(left)
             self.pause(f"{left:,} events are not stored yet")
@@ -58,6 +61,18 @@ class _Waiter:
         # The lists of one idle round can make other workers' lists due.
         for _ in range(2 if idle else 0):
             self._pass(store, "idle", ends)
+        position = sum(state.feed_length for state in store.progress().states.values())
+        servers = Reports(store.redis, self._settings.prefix).read_servers
+        while any(server.state != "waiting" and server.position < position for server in servers()):
+            self.pause("the lists are out, but a server has not caught up")
+
+    def _end_offsets(self) -> list[int]:
+        with Topic(self._settings) as topic:
+            try:
+                # Before any open transaction is not far enough: later records wait behind it.
+                return topic.end_offsets(committed=False)
+            except NoTopicError:
+                return []
 
     def _pass(self, store: Store, kind: str, ends: list[int]) -> Progress:
         field = "barrier" if kind == "lists" else "idle_barrier"

@@ -24,7 +24,7 @@ Entries = dict[int, FeedEntry]
 
 
 class Writer:
-    """`write` stores what only the events could make again. The `save_` methods store what follows from it."""
+    """`write` stores what only the events could make again. The `save_` methods store the rest."""
 
     def __init__(self, replica: Replica, lease: ShardLease) -> None:
         """The replica must have followed the feeds to where the shards were taken."""

@@ -1,0 +1,103 @@
+"""Readies a store that has lost state for a replay, which brings back what Kafka still has.
+
+What is left is kept and made consistent, and its sizes are taken as the right ones from then on.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from freshrec.events import Event
+from freshrec.topic import shard_of
+from freshrec_workers.data.arrays import MICROSECONDS, NEVER
+from freshrec_workers.data.erasures import Erasures
+from freshrec_workers.data.ids import id_text
+from freshrec_workers.engine.visit import decode_visit
+from freshrec_workers.engine.visitors import VISIT
+from freshrec_workers.store import inbox
+from freshrec_workers.store.commit import Commit
+from freshrec_workers.store.export import visit_events
+from freshrec_workers.store.layout import EventBatch, last_part
+from freshrec_workers.store.loading import load_erasures
+from freshrec_workers.store.numbers import Slots
+from freshrec_workers.store.records import STORED_FACT, decode_description, whole_facts
+from freshrec_workers.store.sole_lease import SoleLease
+from freshrec_workers.store.store import Store
+
+
+def repair(store: Store, pause: Callable[[float], Any]) -> None:
+    ends = store.meta.repair or []
+    lease, erasures = SoleLease(store, len(ends), pause), load_erasures(store)
+    item_names = {
+        key: id_
+        for keys in store.shard_keys
+        for part in lease.parts(keys.item_names)
+        for key, id_ in part.items()
+    }
+    for shard in lease.shards:
+        _name_users(lease, shard)
+        _check_rows(lease, shard, erasures, item_names)
+        _resend_visits(lease, shard)
+    commit = Commit()
+    for keys in store.shard_keys:
+        sizes = store.read((command, key) for key, command in keys.counted.items())
+        commit.pairs("HSET", keys.sizes, list(map(last_part, keys.counted)), sizes)
+    for partition, state in lease.states.items():
+        if state.lost and partition < len(ends):  # How far it had read is unknown.
+            state.read_to = ends[partition]
+        state.offset, state.last_record, state.repaired_at, state.lost = None, None, state.read_to, False
+    lease.finish(commit, repair=None, lost=False, rebuilds=store.meta.rebuilds + 1)
+
+
+def _name_users(lease: SoleLease, shard: int) -> None:
+    """Give a number to each user of whom something is stored, but who has none."""
+    keys, commit = lease.store.shard(shard), Commit()
+    users = {key[len(keys.row) :] for part in lease.scan(keys.row.decode() + "*") for key in part}
+    users.update(
+        user for key in (keys.user_descriptions, keys.profiles) for part in lease.parts(key) for user in part
+    )
+    names = {int(number): user for part in lease.parts(keys.names) for number, user in part.items()}
+    slots = Slots(shard, lease.store.meta.shards, np.fromiter(names, np.int64), lease.states[shard])
+    nameless = list(users.difference(names.values()))
+    commit.pairs("HSET", keys.names, [slots.take() for _ in nameless], nameless)
+    lease.step(commit)
+
+
+def _check_rows(lease: SoleLease, shard: int, erasures: Erasures, item_names: dict[bytes, bytes]) -> None:
+    """Count the logs, name their items, and drop what an erase missed while its user had no number."""
+    store, keys, lengths = lease.store, lease.store.shard(shard), {}
+    for names in lease.parts(keys.names):
+        users, commit, items = list(names.values()), Commit(), set()
+        logs = store.redis.mget([keys.row + user for user in users])
+        for user, log, said in zip(users, logs, store.fields([(keys.user_descriptions, users)]), strict=True):
+            facts, erased_at = np.frombuffer(whole_facts(log), STORED_FACT), erasures.erased_at(id_text(user))
+            facts = facts[facts["ts"] > erased_at]
+            if facts.nbytes != len(log or b""):
+                commit.set([keys.row + user], [facts.tobytes()])
+            if said and NEVER < decode_description(said).tags_ts <= erased_at:
+                commit.call("HDEL", keys.user_descriptions, user)
+            lengths[user] = len(facts)
+            items.update(facts["item"].tolist())
+        known = [key for key in (item.to_bytes(8, "little") for item in items) if key in item_names]
+        commit.pairs("HSET", keys.item_names, known, [item_names[key] for key in known])
+        lease.step(commit)
+    lease.states[shard].logged = sum(lengths.values())
+
+
+def _resend_visits(lease: SoleLease, shard: int) -> None:
+    """Turn visits back into events. A visit that knew a replayed event would hand nothing to its user."""
+    store, keys = lease.store, lease.store.shard(shard)
+    for part in lease.parts(keys.values):
+        commit, events = Commit(), dict[int, list[Event]]()
+        visits = [name for name in part if name.startswith(VISIT)]
+        for event in (e for name in visits for e in visit_events(decode_visit(part[name]), with_erased=True)):
+            events.setdefault(shard_of(event.key, store.meta.shards), []).append(event)
+        for to, own in events.items():
+            inbox.send_events(store, commit, to, EventBatch(shard, [-1] * len(own), own))
+        now = round(time.time() * MICROSECONDS)  # For a value whose time was lost.
+        commit.calls("ZADD", keys.value_times, [("NX", now, name) for name in part])
+        commit.bulk("HDEL", keys.values, visits)
+        commit.bulk("ZREM", keys.value_times, visits)
+        lease.step(commit)
