@@ -10,12 +10,15 @@ import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from freshrec.connections import connect_kafka, connect_redis, kafka_address
-from freshrec.topic import Topic
+from freshrec.settings.events import seconds_in
+from freshrec.topic import Topic, shard_of
+from freshrec_workers.store.audit import audit
 from freshrec_workers.store import waiting
 from freshrec_workers.store.store import Store
-from tests.reference import KINDS, expected_descriptions, expected_signature, expected_state
+from tests.reference import ENTRIES, VISITOR, expected_descriptions, expected_signature, expected_state, state_of_log
 
 PATIENCE = 240  # The first worker on a machine compiles its kernels.
+RETENTIONS = "retention", "visitor_retention"
 
 
 def send(settings, events, partition=None, keyed=True, **options):
@@ -31,7 +34,8 @@ def send(settings, events, partition=None, keyed=True, **options):
 def record(producer, settings, event, partition=None, keyed=True):
     key, value = b"raw", event
     if isinstance(event, dict):
-        key, value = str(event.get("user", event.get("item"))).encode(), json.dumps(event).encode()
+        key = str(event.get("user", event.get("visitor", event.get("item")))).encode()
+        value = json.dumps(event).encode()
     at = partition() if callable(partition) else partition
     return producer.send(settings.topic, value, key if keyed else None, partition=at)
 
@@ -64,7 +68,8 @@ def until(condition, seconds=PATIENCE):
 def owners(settings):
     """The pids of the workers that hold the partitions."""
     with connect_redis(settings) as redis:
-        return {int(s.owner.rpartition(":")[2]) for s in Store(redis, settings).progress().states.values()}
+        states = Store(redis, settings).progress().states.values()
+    return {int(state.owner.rpartition(":")[2]) for state in states if state.owner}
 
 
 def listed(settings, key):
@@ -79,52 +84,76 @@ def item_key(item):
 
 def stored_state(settings):
     """The users' logs, merged by the reference's rules."""
-    state, events = f"{settings.prefix}:state:", []
+    state = {}
     with connect_redis(settings) as redis:
-        items = {item_key(name.decode()): name.decode() for name in redis.hvals(state + "item-names")}
-        rows = {key.decode() for key in redis.scan_iter(state + "row:*", count=10_000)}
-        users = [name.decode() for name in redis.hvals(state + "names")]
-        assert len(set(users)) == len(users), "a user has two numbers"
-        assert rows <= {f"{state}row:{user}" for user in users}, "a row belongs to nobody"
-        for user in users:
-            for key, ts, rating, kind in struct.iter_unpack("<QqfB", redis.get(f"{state}row:{user}") or b""):
-                what = {"rating": rating} if kind == 0 else {} if kind == 1 else {"op": KINDS[kind]}
-                events.append({"user": user, "item": items[key], "ts": ts / 1e6} | what)
-    return expected_state(events)
+        store = Store(redis, settings)
+        rows = set(redis.scan_iter(f"{settings.prefix}:state:*:row:*", count=10_000))
+        for shard, keys in enumerate(store.shard_keys):
+            items = {item_key(name.decode()): name.decode() for name in redis.hvals(keys.item_names)}
+            users = redis.hvals(keys.names)
+            assert len(set(users)) == len(users), "a user has two numbers"
+            for name in users:
+                user = name.decode(errors="surrogateescape")
+                assert shard_of(user.removeprefix(VISITOR), store.meta.shards) == shard
+                rows.discard(keys.row + name)
+                log = struct.iter_unpack("<QqfBI", redis.get(keys.row + name) or b"")
+                facts = [(items[key], kind, rating, ts, origin) for key, ts, rating, kind, origin in log]
+                if merged := state_of_log(facts):
+                    state[user] = merged
+        assert not rows, "a row belongs to nobody"
+    return state
 
 
 def assert_exact(settings, events):
     """Rows, means, signatures and counts equal one clean pass, and no list holds what it must not."""
-    expected = expected_state(events)
-    assert stored_state(settings) == expected
-    described = expected_descriptions(events)
-    hidden = {item for (op, item), fields in described.items() if op == "item" and fields.get("hidden")}
-    entries = {user: {item for item, kind in facts if kind in KINDS[:2]} for user, facts in expected.items()}
+    expected, described = assert_stored(settings, events)
+    hidden = {item for (op, item), fields in described.items() if op == "item" and is_hidden(fields)}
     with connect_redis(settings) as redis:
         for user, facts in expected.items():
-            profile = redis.hget(f"{settings.prefix}:state:profiles", user)
-            ratings = [rating for (_, kind), (_, rating) in facts.items() if kind == "rating"]
-            mean = sum(ratings) / len(ratings) if ratings else np.nan
-            assert struct.unpack_from("<d", profile)[0] == pytest.approx(mean, rel=1e-12, nan_ok=True)
-            signature = expected_signature([item_key(item) for item in entries[user]])
-            np.testing.assert_array_equal(np.frombuffer(profile, "<u2", 128, 8), signature)
-            items = json.loads(redis.get(f"{settings.prefix}:top:{user}"))["items"]
+            key = f"visitor:{user[1:]}" if user.startswith(VISITOR) else f"top:{user}"
+            items = json.loads(redis.get(f"{settings.prefix}:{key}"))["items"]
             assert len(set(items)) == len(items)
-            assert not {item for item, kind in facts if kind != "delete"} & set(items), f"{user} saw these"
-        for pattern in ("top:*", "similar:*", "popular*") if hidden else ():
+            seen = {item for item, kind in facts if kind not in ("delete", "shown")}
+            assert not seen & set(items), f"{user!r} saw these"
+        for pattern in ("top:*", "visitor:*", "list:*", "similar:*", "popular*") if hidden else ():
             for key in redis.scan_iter(f"{settings.prefix}:{pattern}", count=10_000):
                 assert not hidden & set(json.loads(redis.get(key))["items"]), f"{key} holds a hidden item"
         states = Store(redis, settings).progress().states.values()
-    users = {user for user, items in entries.items() if items} | {
-        id_ for op, id_ in described if op == "user"
+    entries = [(user, item, kind) for user, facts in expected.items() for item, kind in facts if kind in ENTRIES]
+    people = {user for user, _, _ in entries} | {id_ for op, id_ in described if op == "user"}
+    items = {item for _, item, _ in entries} | {
+        id_ for (op, id_), fields in described.items() if op == "item" and not fields.get("removed")
     }
-    items = set().union(*entries.values()) | {id_ for op, id_ in described if op == "item"}
-    ratings = sum(kind == "rating" for facts in expected.values() for _, kind in facts)
-    counted = [sum(getattr(state, name) for state in states) for name in ("users", "items", "ratings")]
-    assert counted == [len(users), len(items), ratings]
+    visitors, ratings = sum(user.startswith(VISITOR) for user in people), sum(e[2] == "rating" for e in entries)
+    counted = [sum(getattr(state, name) for state in states) for name in ("users", "visitors", "items", "ratings")]
+    assert counted == [len(people) - visitors, visitors, len(items), ratings]
 
 
-def everything_in(redis):
+def assert_stored(settings, events):
+    """The part of `assert_exact` that needs no lists. Returns the expected rows and descriptions."""
+    retentions = {name: seconds_in(text) for name in RETENTIONS if (text := getattr(settings, name))}
+    expected = expected_state(events, **retentions)
+    assert stored_state(settings) == expected
+    with connect_redis(settings) as redis:
+        store = Store(redis, settings)
+        assert audit(store) == []
+        for user, facts in expected.items():
+            keys = store.shard(shard_of(user.removeprefix(VISITOR), store.meta.shards))
+            profile = redis.hget(keys.profiles, user.encode(errors="surrogateescape"))
+            ratings = [rating for (_, kind), (_, rating) in facts.items() if kind == "rating"]
+            mean = sum(ratings) / len(ratings) if ratings else np.nan
+            assert struct.unpack_from("<d", profile)[0] == pytest.approx(mean, rel=1e-12, nan_ok=True)
+            signature = expected_signature(list({item_key(item) for item, kind in facts if kind in ENTRIES}))
+            np.testing.assert_array_equal(np.frombuffer(profile, "<u2", 128, 8), signature)
+    return expected, expected_descriptions(events, **retentions)
+
+
+def is_hidden(fields):
+    expires = fields.get("expires")
+    return fields.get("hidden") or fields.get("removed") or (expires is not None and expires <= time.time())
+
+
+def everything_in(redis, pattern="*"):
     """Every key and every value, as one string of bytes."""
     readers = {
         b"string": lambda key: [redis.get(key)],
@@ -133,4 +162,4 @@ def everything_in(redis):
         b"zset": lambda key: redis.zrange(key, 0, -1),
         b"stream": lambda key: [part for _, fields in redis.xrange(key) for part in fields.values()],
     }
-    return b"\n".join(part for key in redis.scan_iter() for part in [key, *readers[redis.type(key)](key)])
+    return b"\n".join(part for key in redis.scan_iter(pattern, 10_000) for part in [key, *readers[redis.type(key)](key)])
