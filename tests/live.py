@@ -12,10 +12,17 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from freshrec.connections import connect_kafka, connect_redis, kafka_address
 from freshrec.settings.events import seconds_in
 from freshrec.topic import Topic, shard_of
-from freshrec_workers.store.audit import audit
 from freshrec_workers.store import waiting
+from freshrec_workers.store.audit import audit
 from freshrec_workers.store.store import Store
-from tests.reference import ENTRIES, VISITOR, expected_descriptions, expected_signature, expected_state, state_of_log
+from tests.reference import (
+    ENTRIES,
+    VISITOR,
+    expected_descriptions,
+    expected_signature,
+    expected_state,
+    state_of_log,
+)
 
 PATIENCE = 240  # The first worker on a machine compiles its kernels.
 RETENTIONS = "retention", "visitor_retention"
@@ -119,13 +126,20 @@ def assert_exact(settings, events):
             for key in redis.scan_iter(f"{settings.prefix}:{pattern}", count=10_000):
                 assert not hidden & set(json.loads(redis.get(key))["items"]), f"{key} holds a hidden item"
         states = Store(redis, settings).progress().states.values()
-    entries = [(user, item, kind) for user, facts in expected.items() for item, kind in facts if kind in ENTRIES]
+    entries = [
+        (user, item, kind) for user, facts in expected.items() for item, kind in facts if kind in ENTRIES
+    ]
     people = {user for user, _, _ in entries} | {id_ for op, id_ in described if op == "user"}
     items = {item for _, item, _ in entries} | {
         id_ for (op, id_), fields in described.items() if op == "item" and not fields.get("removed")
     }
-    visitors, ratings = sum(user.startswith(VISITOR) for user in people), sum(e[2] == "rating" for e in entries)
-    counted = [sum(getattr(state, name) for state in states) for name in ("users", "visitors", "items", "ratings")]
+    visitors, ratings = (
+        sum(user.startswith(VISITOR) for user in people),
+        sum(e[2] == "rating" for e in entries),
+    )
+    counted = [
+        sum(getattr(state, name) for state in states) for name in ("users", "visitors", "items", "ratings")
+    ]
     assert counted == [len(people) - visitors, visitors, len(items), ratings]
 
 
@@ -162,4 +176,6 @@ def everything_in(redis, pattern="*"):
         b"zset": lambda key: redis.zrange(key, 0, -1),
         b"stream": lambda key: [part for _, fields in redis.xrange(key) for part in fields.values()],
     }
-    return b"\n".join(part for key in redis.scan_iter(pattern, 10_000) for part in [key, *readers[redis.type(key)](key)])
+    return b"\n".join(
+        part for key in redis.scan_iter(pattern, 10_000) for part in [key, *readers[redis.type(key)](key)]
+    )

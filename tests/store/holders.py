@@ -40,7 +40,9 @@ class Holder:
         if expire:
             self.writer.write(commit, self.intake.expire())
         purged = indices(np.flatnonzero(self.data.purged.values[: len(self.data.users)]))
-        self.writer.rewrite(commit, purged[np.isin(self.replica.user_shards.values[purged], self.lease.shards)])
+        self.writer.rewrite(
+            commit, purged[np.isin(self.replica.user_shards.values[purged], self.lease.shards)]
+        )
         self.lease.send(commit)
         return bool(followed or commit.sent)
 

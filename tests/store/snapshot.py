@@ -1,6 +1,7 @@
 """Saves a small store as a fixture: `python -m tests.store.snapshot`, with a stack up and no worker."""
 
 import json
+import random
 import uuid
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from freshrec.topic import ensure_topic
 from freshrec_workers.local.servers import WorkerProcess
 from freshrec_workers.store.layout import FORMAT
 from tests.live import send, wait
-from tests.reference import random_events
+from tests.reference import random_events, shop_event
 
 
 def dump(redis, prefix):
@@ -42,6 +43,15 @@ def restore(redis, prefix, keys):
             )
 
 
+def restore_fixture(version, redis, settings):
+    """Put a format's fixture under the prefix, as a store of the settings' topic. Return its events."""
+    fixture = json.loads(Path(__file__).with_name(f"format-{version}.json").read_text())
+    restore(redis, settings.prefix, fixture["keys"])
+    key = f"{settings.prefix}:state:meta"
+    redis.set(key, json.dumps(json.loads(redis.get(key)) | {"topic": settings.topic}))
+    return fixture["events"]
+
+
 if __name__ == "__main__":
     events = random_events(0, count=150, users=6, items=10)
     events += [
@@ -51,6 +61,18 @@ if __name__ == "__main__":
     events += [
         {"op": "user", "user": "u1", "tags": ["country:FR"], "ts": 1},
         {"op": "erase", "user": "u2", "ts": 1100},
+    ]
+    rng = random.Random(0)
+    events += [shop_event(rng, 2000 + at) for at in range(60)]
+    events += [
+        {
+            "op": "item",
+            "item": "i9",
+            "attributes": {"price": 2.5},
+            "vector": [1.0],
+            "expires": 4e9,
+            "ts": 3000,
+        }
     ]
     settings = load_settings(topic=f"format-{FORMAT}", prefix=uuid.uuid4().hex)
     ensure_topic(settings)

@@ -84,7 +84,7 @@ def test_a_commit_that_meets_a_key_of_another_type_writes_nothing(store, setting
     key = {"row": keys.row + b"last", "count": keys.rejected}.get(fault) or getattr(keys, fault)
     store.redis.hset(key, "reason", "many") if fault == "count" else store.redis.rpush(key, "x")
     before, lease.states[0].offset = dump(store.redis, settings.prefix), 7
-    with pytest.raises((DamagedError, redis.ResponseError), match=f"{fault}.*wrong type|not an integer"):
+    with pytest.raises(DamagedError, match="wrong type; delete it"):
         lease.send(of_every_kind(store))
     assert dump(store.redis, settings.prefix) == before
 
@@ -102,7 +102,7 @@ def test_a_commit_that_an_acl_would_cut_short_writes_nothing(settings, private_r
         store = Store.create(redis.Redis.from_url(url, username="worker", password="word"), settings, TOPIC)
         lease = ShardLease(store, [0])
         before = dump(admin, settings.prefix)
-        with pytest.raises(redis.ResponseError, match="(?i)permission") if lack else nullcontext():
+        with pytest.raises(redis.ResponseError, match=r"(?i)permission") if lack else nullcontext():
             lease.send(of_every_kind(store))
         assert (dump(admin, settings.prefix) == before) == bool(lack)
 

@@ -1,31 +1,31 @@
 """Every store that a release has written opens whole."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from freshrec_workers.store.layout import FORMAT
 from freshrec_workers.store.rejects import latest_rejects
 from freshrec_workers.store.store import Store
-from tests.live import assert_exact, send, wait
+from tests.live import assert_exact, send, until, wait
 from tests.reference import expected_descriptions
-from tests.store.snapshot import restore
+from tests.store.snapshot import restore_fixture
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_worker_goes_on_from_a_store_of_each_format(
     version, settings, redis_client, start_worker, freshrec
 ):
-    fixture = json.loads(Path(__file__).with_name(f"format-{version}.json").read_text())
-    restore(redis_client, settings.prefix, fixture["keys"])
-    store = Store(redis_client, settings.replace(topic=f"format-{version}"))
-    store.update_meta(topic=settings.topic)  # The events' own topic is long gone.
-    assert freshrec("resume", "--accept-gap", settings=settings).returncode == 0
-
-    start_worker(settings)
+    events = restore_fixture(version, redis_client, settings)
+    # The events' own topic is long gone.
+    assert freshrec("resume", "--accept-gap", settings=settings).returncode == (version < FORMAT)
+    worker = start_worker(settings)
+    if version < FORMAT:
+        until(lambda: not worker.running)
+        assert freshrec("resume", "--accept-gap", settings=settings).returncode == 0
+        worker.start()
     wait(settings, idle=True)
-    events = fixture["events"]
+    store = Store(redis_client, settings)
     assert_exact(settings, events)
     assert [reject.reason for reject in latest_rejects(store)] == ["record: not JSON in UTF-8"]
     exported = map(json.loads, freshrec("export", "-", settings=settings).stdout.splitlines())

@@ -61,8 +61,14 @@ def test_a_shops_events_are_stored_exactly_across_shards_and_restarts(seed, sett
             if kind in INTERACTIONS:
                 repeats[item] = min(repeats.get(item, 0) + 1 + len(earlier or ()), 8)
         assert {item: count for item, count in stored.repeats.items() if count} == repeats
-        kinds = {(item, {"like": "interaction"}.get(t, t)) for item, types in stored.types.items() for t in types}
-        for kind, items in (("rating", stored.ratings), ("dismiss", stored.dismissed), ("shown", stored.shown)):
+        kinds = {
+            (item, {"like": "interaction"}.get(t, t)) for item, types in stored.types.items() for t in types
+        }
+        for kind, items in (
+            ("rating", stored.ratings),
+            ("dismiss", stored.dismissed),
+            ("shown", stored.shown),
+        ):
             kinds |= {(item, kind) for item in items}
         assert kinds == {pair for pair in facts if pair[1] != "delete"}
         assert all(facts[item, "rating"][1] == rating for item, rating in stored.ratings.items())
@@ -117,7 +123,11 @@ def test_redis_and_replicas_level_off_under_one_visit_visitors_and_short_lived_i
         kept = [key for key in redis_client.scan_iter(f"{settings.prefix}:*", 10_000) if b":feed" not in key]
         fields = sum(redis_client.hlen(key) for key in kept if redis_client.type(key) == b"hash")
         data = holders.all[0].data
-        slots = [int(number) & 0xFFFFFFFF for keys in holders.store.shard_keys for number in redis_client.hkeys(keys.names)]
+        slots = [
+            int(number) & 0xFFFFFFFF
+            for keys in holders.store.shard_keys
+            for number in redis_client.hkeys(keys.names)
+        ]
         sizes.append((len(kept), fields, len(data.users), len(data.items), max(slots)))
     assert all(last <= 1.25 * middle for middle, last in zip(sizes[7], sizes[15], strict=True)), sizes
     expected, _ = assert_stored(settings, events)
@@ -141,7 +151,11 @@ def test_only_the_model_whose_settings_changed_learns_again(settings, redis_clie
 
     def kept(**changes):
         replica, before = load(holders.store, settings.replace(**changes)), holders.all[0].data.learned
-        same = {name for name, values in replica.data.learned.items() if values.tobytes() == before[name].tobytes()}
+        same = {
+            name
+            for name, values in replica.data.learned.items()
+            if values.tobytes() == before[name].tobytes()
+        }
         return {model for model, names in replica.engine.stored.items() if names & set(before) <= same}
 
     assert (kept(k=3), kept(knn_size=7), kept(scale=(0, 9))) == ({"ratings", "ranking"}, {"ranking"}, set())

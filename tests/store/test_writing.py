@@ -5,13 +5,12 @@ import time
 import pytest
 
 from freshrec.topic import TopicInfo
-from freshrec_workers.data.arrays import indices
 from freshrec_workers.engine.intake import Applied
 from freshrec_workers.store import feed, inbox
 from freshrec_workers.store.commit import Commit, ShardLease
 from freshrec_workers.store.layout import EventBatch, encode
-from freshrec_workers.store.records import FeedEntry
 from freshrec_workers.store.loading import load_erasures
+from freshrec_workers.store.records import FeedEntry
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import DivergedError, Store
 from freshrec_workers.store.writing import Writer

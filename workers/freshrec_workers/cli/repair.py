@@ -22,29 +22,35 @@ _SHOWN = 20
 
 def export(
     settings: Settings,
-    file: Annotated[Path, typer.Argument(help="Where to write; - is standard output.", dir_okay=False)],
+    file: Annotated[
+        Path | None, typer.Argument(help="Where to write; - is standard output.", dir_okay=False)
+    ] = None,
+    lists: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", dir_okay=False, help="Write every user's list instead: .csv, .parquet or .jsonl."
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Write everything that is stored as JSON Lines, which `load` reads.
 
     Deletes stay in force, and so do erasures, which are written without their ids.
 
+    With --lists, write a row for each place in each user's list: user, rank, item, score and because.
+
     Examples:
       freshrec export backup.jsonl
       freshrec export - | gzip > backup.jsonl.gz
+      freshrec export --lists lists.csv
     """
-    if str(file) == "-":
-        _write_export(settings, sys.stdout.buffer)
-        return
-    try:
-        # A pipe or a device is written to, never replaced.
-        with file.open("wb") if file.exists() and not file.is_file() else _replacing(file.resolve()) as out:
-            events = _write_export(settings, out)
-    except FreshrecError:
-        raise
-    except OSError as error:
-        raise FreshrecError(f"Cannot write {file} ({error.strerror}); name another place") from None
-    say_or_json(json, {"events": events}, f"Wrote {events:,} events to {file}.")
+    if not (path := file or lists) or (file and lists):
+        raise SettingsError("export takes either a FILE for the events, or --lists FILE")
+    with _output(path) as out:
+        count = _write_lists(settings, path, out) if lists else _write_export(settings, out)
+    if str(path) != "-":
+        what = "lists" if lists else "events"
+        say_or_json(json, {what: count}, f"Wrote {count:,} {what} to {path}.")
 
 
 def verify(settings: Settings, json: Json = False) -> None:
@@ -163,6 +169,21 @@ def resume(
 
 
 @contextmanager
+def _output(file: Path) -> Iterator[IO[bytes]]:
+    if str(file) == "-":
+        yield sys.stdout.buffer
+        return
+    try:
+        # A pipe or a device is written to, never replaced.
+        with file.open("wb") if file.exists() and not file.is_file() else _replacing(file.resolve()) as out:
+            yield out
+    except FreshrecError:
+        raise
+    except OSError as error:
+        raise FreshrecError(f"Cannot write {file} ({error.strerror}); name another place") from None
+
+
+@contextmanager
 def _replacing(file: Path) -> Iterator[IO[bytes]]:
     """Write beside the file and then move, so that a failure leaves an earlier export whole."""
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".export-") as folder:
@@ -171,6 +192,14 @@ def _replacing(file: Path) -> Iterator[IO[bytes]]:
         with draft.open("wb") as out:
             yield out
         draft.replace(file)
+
+
+def _write_lists(settings: Settings, file: Path, out: IO[bytes]) -> int:
+    from freshrec_workers.files.list_files import write_lists
+    from freshrec_workers.store.reading import open_store, users_lists
+
+    with open_store(settings) as store:
+        return write_lists(users_lists(store), file.suffix, out)
 
 
 def _write_export(settings: Settings, out: IO[bytes]) -> int:

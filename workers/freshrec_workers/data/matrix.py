@@ -92,18 +92,3 @@ class Matrix:
 
     def _bounds(self, limited: bool = False) -> Bounds:
         return Bounds(self.cutoff, self.removed.values, limits.ITEMS_PER_USER if limited else _UNLIMITED)
-
-
-def fewest_facts(items: Array, log: Array) -> Array:
-    """What is left of one user's facts once they are merged. `items` numbers the log's items from 0."""
-    users, catalogue = Table(), Table()
-    matrix = Matrix(users, catalogue)
-    users.add(["user"])
-    catalogue.add([str(item) for item in range(items.max(initial=0) + 1)])
-    facts = np.zeros(len(log), FACT)
-    for field in {"kind", "rating", "ts", "origin"}.intersection(log.dtype.names or ()):
-        facts[field] = log[field]
-    facts["item"] = items
-    matrix.renew()
-    matrix.merge(facts[np.argsort(facts["ts"], kind="stable")], np.empty(len(log), np.uint8), limited=False)
-    return matrix.facts_of(0)

@@ -3,7 +3,7 @@
 from freshrec_workers.store.feed import entries_since, written_logs
 from freshrec_workers.store.layout import ShardState
 from freshrec_workers.store.records import STORED_FACT
-from freshrec_workers.store.store import REPLAY, DamagedError, Store
+from freshrec_workers.store.store import DamagedError, Store, lost_state
 
 
 def expect_whole(store: Store) -> None:
@@ -12,7 +12,7 @@ def expect_whole(store: Store) -> None:
     if progress.meta.repair is not None or any(map(_is_being_restored, progress.states.values())):
         raise DamagedError("A replay is still restoring lost state; let a worker run, and `freshrec wait`")
     if lost := audit(store):
-        raise DamagedError(f"Redis has lost part of the stored state ({', '.join(lost)}); {REPLAY}")
+        raise lost_state(lost)
 
 
 def audit(store: Store) -> list[str]:

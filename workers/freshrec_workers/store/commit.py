@@ -42,6 +42,11 @@ local function expect(kind, key)
     local found = call('TYPE', key).ok
     if found ~= kind and found ~= 'none' then error({err = 'WRONGTYPE ' .. key .. ' is a ' .. found}) end
 end
+local function expect_count(hash, name)
+    if not string.find(call('HGET', hash, name) or '0', '^-?%d+$') then
+        error({err = 'WRONGTYPE ' .. hash .. ' is not of counts'})
+    end
+end
 allow('MSET', KEYS[1], '')
 allow('DEL', KEYS[1])
 if channel ~= '' then allow('PUBLISH', channel, '') end
@@ -51,11 +56,12 @@ while at <= #ARGV do
     local first, last = at + 5, at + 4 + ARGV[at + 4]
     allow(command, KEYS[key], unpack(ARGV, first, min(first + min(step, 4) - 1, last)))
     expect(ARGV[at + 1], KEYS[key])
-    if command == 'HINCRBY' then call(command, KEYS[key], ARGV[first], 0) end
+    if command == 'HINCRBY' then expect_count(KEYS[key], ARGV[first]) end
     local name = sizes and string.match(KEYS[key], '[^:]*$')
     if sizes then
         expect('hash', sizes)
-        call('HINCRBY', sizes, name, 0)
+        expect_count(sizes, name)
+        allow('HINCRBY', sizes, name, 0)
     end
     blocks[#blocks + 1] = {command, KEYS[key], sizes, name, step, first, last}
     at, key = last + 1, key + (sizes and 2 or 1)

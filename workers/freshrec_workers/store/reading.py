@@ -7,9 +7,11 @@ from contextlib import contextmanager
 import msgspec
 
 from freshrec.connections import connect_redis, redis_errors
+from freshrec.errors import FreshrecError
+from freshrec.lists import TopList
 from freshrec.settings import Settings
 from freshrec_workers.data.ids import id_text, is_visitor
-from freshrec_workers.store.store import Store
+from freshrec_workers.store.store import PAGE, Store, lost_state
 
 
 class _Titled(msgspec.Struct, array_like=True):
@@ -32,6 +34,25 @@ def titles(store: Store, items: Iterable[str | None]) -> dict[str, str]:
     found = zip(ids * store.meta.shards, values, strict=True)
     said = {item: msgspec.msgpack.decode(value, type=_Titled).title for item, value in found if value}
     return {item: title for item, title in said.items() if title}
+
+
+def users_lists(store: Store) -> Iterator[tuple[str, TopList]]:
+    """Each user's published list, a shard at a time. Visitors are left out."""
+    if lost := store.losses():
+        raise lost_state(lost)
+    for keys in store.shard_keys:
+        ids = {id_text(name) for page in store.pages(keys.names) for name in page.values()}
+        users = sorted(user for user in ids if not is_visitor(user))
+        for start in range(0, len(users), PAGE):
+            own = users[start : start + PAGE]
+            for user, value in zip(own, store.redis.mget(map(store.lists.top, own)), strict=True):
+                try:
+                    if value:
+                        yield user, msgspec.json.decode(value, type=TopList)
+                except msgspec.DecodeError:
+                    raise FreshrecError(
+                        f"The list of {user!r} is malformed; run `freshrec rebuild`"
+                    ) from None
 
 
 def sample_users(store: Store, count: int) -> list[str]:

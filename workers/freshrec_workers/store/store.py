@@ -66,6 +66,10 @@ class DamagedError(FreshrecError):
     """Something other than freshrec has deleted or changed a part of the state."""
 
 
+def lost_state(kinds: list[str]) -> DamagedError:
+    return DamagedError(f"Redis has lost part of the stored state ({', '.join(kinds)}); {REPLAY}")
+
+
 @dataclass
 class Progress:
     """One instant of the store."""
