@@ -24,6 +24,10 @@ class Holder:
         self.writer, self.data = Writer(self.replica, self.lease), self.replica.data
         held = Shards(self.replica.shard_of, self.lease.shards)
         self.intake = Intake(self.replica.engine, load_erasures(store), self.writer.state, held)
+        if store.meta.rebuilds:
+            commit, shards = Commit(), self.replica.user_shards.values[: len(self.data.users)]
+            self.writer.save_users(commit, indices(np.flatnonzero(np.isin(shards, self.lease.shards))))
+            self.lease.send(commit)
 
     def step(self, events=(), expire=False):
         """Commit once, and say whether there was anything to do."""

@@ -91,7 +91,8 @@ def _handed(visit: Visit, reach: int) -> Iterator[tuple[str, int, str, int, int]
 
 def _described(op: str, id_: str, said: Description) -> Iterator[Event]:
     def event(ts: int, op: str = op, subject: str = op, **fields: Any) -> Event:
-        return Event(op, ts=ts / MICROSECONDS, **{subject: id_} | fields)
+        fields[subject] = id_
+        return Event(op, ts=ts / MICROSECONDS, **fields)
 
     if said.removed_ts != NEVER:
         yield event(said.removed_ts, "remove")

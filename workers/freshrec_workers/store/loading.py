@@ -83,7 +83,10 @@ def _names(store: Store, keys: ShardKeys) -> dict[int, str]:
 def _load_users(replica: Replica, shard: int, users: Indices, usable: set[str]) -> Array:
     """Take in what is stored of these users, but return their facts."""
     store, keys, ids = replica.store, replica.store.shard(shard), replica.stored_ids(users)
-    logs = list(map(whole_facts, store.redis.mget([keys.row + user for user in ids])))
+    stored = store.redis.mget([keys.row + user for user in ids])
+    logs = list(map(whole_facts, stored))
+    # A log that ends in part of a fact must be written anew, or all that is appended to it would be garbled.
+    replica.data.purged.values[users] = [len(log or b"") % STORED_FACT.itemsize for log in stored]
     lengths = replica.logged.values[users] = [len(log) // STORED_FACT.itemsize for log in logs]
     packed = b"".join(logs)
     facts = replica.to_facts(users.repeat(lengths), packed)

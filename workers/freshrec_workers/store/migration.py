@@ -108,7 +108,9 @@ def _move_users(lease: SoleLease, commit: Commit, users: list[bytes]) -> None:
     for user, log, profile, neighbours, said in zip(users, logs, *values, strict=True):
         shard = shard_of(user.decode(), store.meta.shards)
         keys, state = store.shard(shard), lease.states[shard]
-        state.lost |= not (log or said) or len(log or b"") % _OLD_FACT.itemsize > 0
+        had_entries = profile and profile[8:_PROFILE_BYTES].strip(b"\xff")
+        state.lost |= not log and bool(had_entries or not said)
+        state.lost |= len(log or b"") % _OLD_FACT.itemsize > 0
         if len(facts := _converted(log or b"", _OLD_FACT, STORED_FACT)):
             commit.set([keys.row + user], [facts.tobytes()])
             item_keys.setdefault(shard, set()).update(facts["item"].tolist())

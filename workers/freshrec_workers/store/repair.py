@@ -12,6 +12,7 @@ import numpy as np
 from freshrec.events import Event
 from freshrec.topic import shard_of
 from freshrec_workers.data.arrays import MICROSECONDS, NEVER
+from freshrec_workers.data.data import item_key
 from freshrec_workers.data.erasures import Erasures
 from freshrec_workers.data.ids import id_text
 from freshrec_workers.engine.visit import decode_visit
@@ -30,12 +31,7 @@ from freshrec_workers.store.store import Store
 def repair(store: Store, pause: Callable[[float], Any]) -> None:
     ends = store.meta.repair or []
     lease, erasures = SoleLease(store, len(ends), pause), load_erasures(store)
-    item_names = {
-        key: id_
-        for keys in store.shard_keys
-        for part in lease.parts(keys.item_names)
-        for key, id_ in part.items()
-    }
+    item_names = _item_names(lease)
     for shard in lease.shards:
         _name_users(lease, shard)
         _check_rows(lease, shard, erasures, item_names)
@@ -49,6 +45,16 @@ def repair(store: Store, pause: Callable[[float], Any]) -> None:
             state.read_to = ends[partition]
         state.offset, state.last_record, state.repaired_at, state.lost = None, None, state.read_to, False
     lease.finish(commit, repair=None, lost=False, rebuilds=store.meta.rebuilds + 1)
+
+
+def _item_names(lease: SoleLease) -> dict[int, bytes]:
+    """The ids of all items that any shard still knows, by key."""
+    ids: set[bytes] = set()
+    for keys in lease.store.shard_keys:
+        ids.update(item for part in lease.parts(keys.item_names) for item in part.values())
+        for key in (keys.item_descriptions, keys.item_factors + "ratings"):
+            ids.update(item for part in lease.parts(key) for item in part)
+    return {int.from_bytes(item_key(item.decode()), "little"): item for item in ids}
 
 
 def _name_users(lease: SoleLease, shard: int) -> None:
@@ -65,23 +71,25 @@ def _name_users(lease: SoleLease, shard: int) -> None:
     lease.step(commit)
 
 
-def _check_rows(lease: SoleLease, shard: int, erasures: Erasures, item_names: dict[bytes, bytes]) -> None:
-    """Count the logs, name their items, and drop what an erase missed while its user had no number."""
+def _check_rows(lease: SoleLease, shard: int, erasures: Erasures, item_names: dict[int, bytes]) -> None:
+    """Count the logs and name their items. Drop the facts of items that no shard can name, and those that an
+    erase missed while their user had no number."""
     store, keys, lengths = lease.store, lease.store.shard(shard), {}
     for names in lease.parts(keys.names):
         users, commit, items = list(names.values()), Commit(), set()
         logs = store.redis.mget([keys.row + user for user in users])
         for user, log, said in zip(users, logs, store.fields([(keys.user_descriptions, users)]), strict=True):
             facts, erased_at = np.frombuffer(whole_facts(log), STORED_FACT), erasures.erased_at(id_text(user))
-            facts = facts[facts["ts"] > erased_at]
+            named = np.array([item in item_names for item in facts["item"].tolist()], bool)
+            facts = facts[named & (facts["ts"] > erased_at)]
             if facts.nbytes != len(log or b""):
                 commit.set([keys.row + user], [facts.tobytes()])
             if said and NEVER < decode_description(said).tags_ts <= erased_at:
                 commit.call("HDEL", keys.user_descriptions, user)
             lengths[user] = len(facts)
             items.update(facts["item"].tolist())
-        known = [key for key in (item.to_bytes(8, "little") for item in items) if key in item_names]
-        commit.pairs("HSET", keys.item_names, known, [item_names[key] for key in known])
+        fields = [item.to_bytes(8, "little") for item in items]
+        commit.pairs("HSET", keys.item_names, fields, [item_names[item] for item in items])
         lease.step(commit)
     lease.states[shard].logged = sum(lengths.values())
 

@@ -73,7 +73,7 @@ def _from_log(store: Store, keys: ShardKeys, log: bytes) -> StoredUser:
     items = list({item for item, *_ in facts})
     ids = store.fields([(keys.item_names, [item.to_bytes(8, "little") for item in items])])
     names = {item: id_.decode() for item, id_ in zip(items, ids, strict=True) if id_}
-    dismissed = {}
+    dismissed: dict[str, None] = {}
     for key, kind, rating in facts:
         if (item := names.get(key)) is None:
             continue
