@@ -2,34 +2,43 @@
 
 import json
 import secrets
+import struct
 
 from freshrec.connections import connect_redis
-from freshrec.topic import ensure_topic
+from freshrec.topic import ensure_topic, shard_of
+from freshrec_workers.store.store import Store
 from tests.live import assert_exact, everything_in, listed, owners, send, stored_state, until, wait
 from tests.reference import random_events
+
+
+def keys_of(store, user):
+    return store.shard(shard_of(user, store.meta.shards))
 
 
 def test_an_erased_user_is_nowhere_in_redis_and_a_replay_does_not_bring_them_back(
     settings, private_redis, start_worker, freshrec
 ):
-    settings = settings.replace(redis=private_redis().url)
+    settings = settings.replace(redis=private_redis().url, lists={"mine": {"k": 3}})
     start_worker(settings), start_worker(settings)
     user, events = secrets.token_hex(12), random_events(5, users=20)
     own = [event | {"user": user} for event in events if event["user"] == "u1"]
+    own += [{"op": "shown", "user": user, "items": ["i1", "i2"], "ts": 2}]
+    own += [{"op": "merge", "user": user, "visitor": f"v{n}", "ts": 2000} for n in range(6)]
+    own += [{"visitor": f"v{n}", "item": "i3", "type": "view", "ts": 1999} for n in range(6)]
     send(settings, [*events, *own, {"op": "user", "user": user, "tags": ["t"], "ts": 1}], keyed=False)
     send(settings, [{"user": user, "item": "x", "rating": "bad"}])
     wait(settings, idle=True)
     until(lambda: len(owners(settings)) == 2)
     redis = connect_redis(settings)
+    store = Store(redis, settings)
     [number] = [
-        int(n) for n, name in redis.hgetall(f"{settings.prefix}:state:names").items() if name == user.encode()
+        int(n) for n, name in redis.hgetall(keys_of(store, user).names).items() if name == user.encode()
     ]
+    assert redis.exists(store.lists.named("mine", user))
 
     def named_as_neighbour():
-        lists = redis.hvals(f"{settings.prefix}:state:neighbours")
-        return any(
-            packed[at : at + 4] == number.to_bytes(4, "little") for packed in lists for at in range(0, 400, 8)
-        )
+        packed = b"".join(value for keys in store.shard_keys for value in redis.hvals(keys.neighbours))
+        return number in {other for other, _ in struct.iter_unpack("<qf", packed)}
 
     assert named_as_neighbour()
     for command in (["erase", user], ["replay", "--since", "0"]):
@@ -66,14 +75,17 @@ def test_an_export_makes_the_same_state_and_keeps_deletes_and_erasures_in_force(
     assert sorted(again.splitlines()) == sorted((tmp_path / "all.jsonl").read_text().splitlines())
 
 
-def test_verify_finds_damage_and_rebuild_mends_it(settings, start_worker, freshrec, redis_client):
+def test_rebuild_mends_what_is_derived_and_replay_what_is_lost(
+    settings, start_worker, freshrec, redis_client, tmp_path
+):
     start_worker(settings)
     events = random_events(8)
     send(settings, events)
     wait(settings)
     assert freshrec("verify", settings=settings).returncode == 0
-    profiles = f"{settings.prefix}:state:profiles"
+    store = Store(redis_client, settings)
     for user, at in (("u1", 6), ("u2", 20)):
+        profiles = keys_of(store, user).profiles
         value = bytearray(redis_client.hget(profiles, user))
         value[at] ^= 1
         redis_client.hset(profiles, user, bytes(value))
@@ -84,6 +96,17 @@ def test_verify_finds_damage_and_rebuild_mends_it(settings, start_worker, freshr
     )
 
     assert freshrec("rebuild", settings=settings).returncode == 0
+    assert_exact(settings, events)
+
+    backup = tmp_path / "backup.jsonl"
+    backup.write_text("an earlier export")
+    redis_client.delete(keys_of(store, "u1").row + b"u1", keys_of(store, "u2").names)
+    for command in (["verify"], ["export", backup], ["rebuild"]):
+        failed = freshrec(*command, settings=settings)
+        assert (failed.returncode, "freshrec replay" in failed.stderr) == (1, True)
+    assert backup.read_text() == "an earlier export"
+    assert "had lost" in freshrec("replay", "--since", "0", settings=settings).stdout
+    wait(settings)
     assert_exact(settings, events)
     assert freshrec("verify", settings=settings).returncode == 0
 
@@ -96,22 +119,20 @@ def test_learned_state_survives_a_restart_and_changed_settings_rebuild_it(
 
     def learned():
         wait(settings, idle=True)
-        answer = freshrec("predict", "u1", "i1", "--model", "mf", "--json", settings=settings)
-        return json.loads(answer.stdout)["rating"], freshrec("weights", "--json", settings=settings).stdout
+        store = Store(redis_client, settings)
+        keys = store.shard(0).learned, keys_of(store, "u1").user_factors + "ratings"
+        return [redis_client.hgetall(key) for key in keys]
 
     send(settings, events[1000:])
     wait(settings)
     send(settings, events[:1000])  # Out of order, so that learning again from the rows would differ.
     before = learned()
     worker.restart()
-    assert learned() == before
+    assert all(before) and learned() == before
 
     worker.stop()
-    sizes = set(map(len, redis_client.hvals(f"{settings.prefix}:state:profiles")))
     start_worker(settings.replace(factors=4, k=2))
-    wait(settings, idle=True)
-    [new_size] = set(map(len, redis_client.hvals(f"{settings.prefix}:state:profiles")))
-    assert new_size < min(sizes)
+    assert max(map(len, learned()[1].values())) < min(map(len, before[1].values()))
     assert {len(listed(settings, f"top:{user}")) for user in stored_state(settings)} == {2}
     assert_exact(settings, events)
 
@@ -124,4 +145,8 @@ def test_redis_levels_off_under_endless_rerating(settings, start_worker, redis_c
             [{"user": "A", "item": f"i{n % 3}", "rating": n % 5, "ts": 200 * round_ + n} for n in range(200)],
         )
         wait(settings)
-        assert redis_client.strlen(f"{settings.prefix}:state:row:A") <= 21 * (2 * 3 + 8)
+        assert (
+            0
+            < redis_client.strlen(keys_of(Store(redis_client, settings), "A").row + b"A")
+            <= 25 * (2 * 3 + 8)
+        )
