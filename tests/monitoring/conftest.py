@@ -124,7 +124,7 @@ class Link:
         with suppress(OSError):
             while chunk := source.recv(1 << 20):
                 began = time.monotonic()
-                while b":state:tokens" in chunk and time.monotonic() < began + self.delay:
+                while b"}:token" in chunk and time.monotonic() < began + self.delay:
                     time.sleep(0.02)
                 sink.sendall(chunk)
             sink.shutdown(socket.SHUT_WR)

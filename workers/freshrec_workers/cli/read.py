@@ -71,7 +71,8 @@ def user(settings: Settings, user: User, json: Json = False) -> None:
       freshrec user 42
       freshrec user 42 --json
     """
-    from freshrec_workers.store.reading import open_store, stored_user
+    from freshrec_workers.store.reading import open_store
+    from freshrec_workers.store.users import stored_user
 
     with open_store(settings) as store:
         stored = stored_user(store, to_id(user, "user"))
@@ -114,11 +115,13 @@ def ask_worker(settings: Settings, about: str | None, question: str, *arguments:
 
 
 def titles_of(settings: Settings, items: list[Any]) -> dict[str, str]:
-    from freshrec.connections import connect_redis, redis_errors
-    from freshrec_workers.store.reading import titles
+    from freshrec_workers.store.reading import open_store, titles
 
-    with redis_errors(settings), connect_redis(settings) as redis:
-        return titles(redis, settings.prefix, items)
+    try:
+        with open_store(settings) as store:
+            return titles(store, items)
+    except FreshrecError:  # Lists can be read where the state cannot, as before a migration.
+        return {}
 
 
 def _show(settings: Settings, read: Callable[["Reader"], TopList], subject: str, json: bool) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from concurrent import futures
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from freshrec import Producer, Reader, TopList
@@ -16,8 +15,8 @@ from freshrec.settings import Settings
 from freshrec_workers.local.guards import interruptible, uninterrupted
 from freshrec_workers.local.stack import LocalStack
 from freshrec_workers.store import waiting
-from freshrec_workers.store.layout import STORED_FACT
-from freshrec_workers.store.reading import open_store, stored_user, titles
+from freshrec_workers.store.reading import open_store, sample_users, titles
+from freshrec_workers.store.users import log_lengths, stored_user
 
 SHOWN = 8
 SHORT_HISTORY = 5
@@ -72,8 +71,8 @@ def wait_for_lists(stack: LocalStack) -> None:
 def light_user(settings: Settings) -> str:
     """A user with a short history, in whose list a single rating shows."""
     with open_store(settings) as store:
-        users = [user.decode() for user, _ in islice(store.redis.hscan_iter(store.keys.profiles), 1000)]
-        facts = {user: store.redis.strlen(store.keys.row + user) // STORED_FACT.itemsize for user in users}
+        users = sample_users(store, 1000)
+        facts = log_lengths(store, users)
     if not users:
         raise FreshrecError("the file leaves no user with a rating; give one with ratings or interactions")
     return min(users, key=lambda user: (abs(facts[user] - SHORT_HISTORY), user))
@@ -100,5 +99,5 @@ def like(settings: Settings, user: str, item: str | None, rating: float | None) 
         milliseconds = (time.perf_counter() - began) * 1000
 
         named = [item, *history, *before.items, *after.items]
-        known = titles(store.redis, settings.prefix, named)
+        known = titles(store, named)
     return Change(user, list(history.items()), item, rating, before, after, milliseconds, known)

@@ -23,7 +23,7 @@ from freshrec_workers.monitoring.status import Durability, ListAges, RedisMemory
 from freshrec_workers.monitoring.warnings import find_warnings
 from freshrec_workers.store.layout import ShardState
 from freshrec_workers.store.offsets import GapError, check_last_records, check_offsets, check_topic
-from freshrec_workers.store.reading import titles
+from freshrec_workers.store.reading import sample_users, titles
 from freshrec_workers.store.rejects import reject_counts
 from freshrec_workers.store.reports import Reports
 from freshrec_workers.store.store import DivergedError, NoStoreError, Progress, Store
@@ -191,8 +191,8 @@ def _read_store(status: Status, store: Store, progress: Progress) -> None:
 
 
 def _read_lists(status: Status, store: Store, progress: Progress, now: float) -> None:
-    users = store.redis.hrandfield(store.keys.profiles, _SAMPLED_LISTS)
-    keys = [store.lists.popular(), *(store.lists.top(user.decode()) for user in users)]
+    users = sample_users(store, _SAMPLED_LISTS)
+    keys = [store.lists.popular(), *map(store.lists.top, users)]
     popular, *lists = map(_as_list, store.redis.mget(keys))
     ages = [round(max(now - top.updated, 0.0), 1) for top in lists if top]
     status.list_ages = ListAges(
@@ -203,7 +203,7 @@ def _read_lists(status: Status, store: Store, progress: Progress, now: float) ->
         oldest=max(ages, default=None),
     )
     items = popular.items[:_TRENDING] if popular else []
-    named = titles(store.redis, status.prefix, items)
+    named = titles(store, items)
     status.trending = [named.get(item, item) for item in items]
 
 

@@ -116,7 +116,6 @@ def shaping_settings(settings: Settings) -> dict[str, Any]:
 class Reports:
     def __init__(self, redis: Any, prefix: str) -> None:
         self._redis, self._keys = redis, StateKeys(prefix)
-        self._servers = f"{prefix}:state:servers"
         self._write = redis.register_script(_WRITE)
 
     def write(self, report: Report) -> None:
@@ -124,20 +123,20 @@ class Reports:
         self._store(self._keys.workers, report)
 
     def write_server(self, report: ServerReport) -> None:
-        self._store(self._servers, report)
+        self._store(self._keys.servers, report)
 
     def remove(self, name: str) -> None:
         self._redis.hdel(self._keys.workers, name)
 
     def remove_server(self, name: str) -> None:
-        self._redis.hdel(self._servers, name)
+        self._redis.hdel(self._keys.servers, name)
 
     def read(self) -> tuple[float, list[Report]]:
         """The time by Redis's clock, and the reports of the workers that are alive."""
         return self._alive(self._keys.workers, Report)
 
     def read_servers(self) -> list[ServerReport]:
-        return self._alive(self._servers, ServerReport)[1]
+        return self._alive(self._keys.servers, ServerReport)[1]
 
     def check_writable(self) -> None:
         """Raise what Redis would answer to a report, and write nothing."""
