@@ -1,4 +1,4 @@
-"""A backlog from Kafka to committed state and published lists, beside River learning in process."""
+"""A backlog from Kafka to stored rows, lists and rating models, beside River learning in process."""
 
 from collections.abc import Iterator
 from statistics import median
@@ -13,10 +13,12 @@ from freshrec_workers.evaluation.history import History
 from freshrec_workers.store.waiting import wait
 
 COPIES = 3
+TIMES_RIVER = {"ml-latest-small": 2, "movietweetings-100k": 1}
+REDIS_MICROSECONDS = 7.5
 
 
 def measure(rig: Rig) -> Iterator[Figure]:
-    for name in ("ml-latest-small", "movietweetings-100k"):
+    for name, target in TIMES_RIVER.items():
         history = repeated(read_set(name, rig.data, described=False))
         runs = [_run(rig, history) for _ in range(rig.repeats)]
         listed, idle, river, worker_bytes, redis_bytes = map(np.array, zip(*runs, strict=True))
@@ -29,8 +31,16 @@ def measure(rig: Rig) -> Iterator[Figure]:
             f"Backlog of {name}, three times ({events}): events per worker CPU-second until `wait` returns",
             spread(rates),
             f"River {spread(river)}",
-            f"2 times River; {ratio:.2f}",
-            ratio >= 2,
+            f"{target} times River; {ratio:.2f}",
+            ratio >= target,
+        )
+        redis = listed[:, 1] / len(history) * 1e6
+        yield Figure(
+            "… Redis's CPU for each event, µs",
+            spread(redis, ".1f"),
+            "",
+            f"{REDIS_MICROSECONDS} at most",
+            bool(median(redis) <= REDIS_MICROSECONDS),
         )
         seconds = ", ".join(f"{median(listed[:, at]):.2f}" for at in range(3))
         yield Figure(

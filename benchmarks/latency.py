@@ -18,6 +18,7 @@ from freshrec_workers.store.waiting import wait
 
 RATES = (10, 100, 1000, 2000)
 JUDGED = (100, 1000)
+TIMES_THE_HOP = (1.5, 2)  # At p50 and at p99.
 SECONDS = 4
 PLOT = Path(__file__).parents[1] / "docs/images/latency.svg"
 
@@ -37,8 +38,10 @@ def measure(rig: Rig) -> Iterator[Figure]:
             f"Event to readable list at {rate:,} a second, on MovieTweetings: p50; p99, ms",
             "; ".join(spread(runs, ".1f") for runs in ours[rate].T),
             "bare hop " + "; ".join(spread(runs, ".1f") for runs in bare[rate].T),
-            f"within 2 times; {ratios[0]:.1f} and {ratios[1]:.1f}" if rate in JUDGED else "",
-            bool(max(ratios) <= 2) if rate in JUDGED else None,
+            "within {} and {} times; {:.1f} and {:.1f}".format(*TIMES_THE_HOP, *ratios)
+            if rate in JUDGED
+            else "",
+            all(ratios <= TIMES_THE_HOP) if rate in JUDGED else None,
         )
     _plot({"freshrec": ours, "bare hop": bare})
 

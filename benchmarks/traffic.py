@@ -14,6 +14,7 @@ from benchmarks.hop import KEY
 from benchmarks.rig import Deployment
 from freshrec import Producer
 
+_KEYSPACE = "__keyspace@0__:"
 _LEAD_SECONDS = 1.0  # Sent but not timed, while connections and code paths warm up.
 
 
@@ -33,7 +34,7 @@ def latencies(
     order = [users[at] for at in np.resize(chance.permutation(len(users))[:count], count)]
     rated = [items[at] for at in chance.integers(len(items), size=count)]
     ours, theirs = multiprocessing.Pipe()
-    deployment.redis.config_set("notify-keyspace-events", "E$")
+    deployment.redis.config_set("notify-keyspace-events", "K$")
     watcher = multiprocessing.get_context("spawn").Process(
         target=_watch, args=(deployment.server.url, theirs)
     )
@@ -57,14 +58,16 @@ def latencies(
 def _watch(url: str, pipe: Connection) -> None:
     """Note the time of each write that Redis announces, until a message comes on the channel "done"."""
     messages = redis.Redis.from_url(url).pubsub(ignore_subscribe_messages=True)
-    messages.subscribe("__keyevent@0__:set", "__keyevent@0__:append", "done")
+    messages.subscribe("done")
+    # Only these keys: hearing of the others that a commit writes would keep this process from timing them.
+    messages.psubscribe(*(f"{_KEYSPACE}{pattern}*" for pattern in (KEY, "*:top:", "*:row:")))
     pipe.send("listening")
     heard = []
     gc.disable()
     for message in messages.listen():
         if message["channel"] == b"done":
             break
-        heard.append((time.monotonic(), message["channel"], message["data"]))
+        heard.append((time.monotonic(), message["data"], message["channel"][len(_KEYSPACE) :]))
     pipe.send(heard)
 
 
@@ -73,9 +76,9 @@ def _readable(heard: list[tuple[float, bytes, bytes]], order: list[str]) -> list
     share a commit look like one; that can only make an event seem later, and the last of them never."""
     stored: dict[str, int] = defaultdict(int)
     listed: dict[str, deque[float]] = defaultdict(deque)
-    for at, channel, key in heard:
+    for at, command, key in heard:
         user = key.decode().rpartition(":")[2]
-        if channel.endswith(b"append"):
+        if command == b"append":
             stored[user] += 1
         elif key.startswith(KEY.encode()):
             listed[user].append(at)

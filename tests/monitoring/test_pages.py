@@ -13,9 +13,9 @@ from tests.monitoring.conftest import fetch, ratings, send
 
 ENDLESS_TURN = """
 import time
-from freshrec_workers.service import pages, shift
+from freshrec_workers.service import pages, processor
 pages._DEAD_SECONDS = 0.5
-shift.Shift.turn = lambda *arguments: time.sleep(600)
+processor.BatchProcessor.process_batch = lambda *arguments: time.sleep(600)
 """
 
 

@@ -16,13 +16,13 @@ FetchResult.getall = getall
 """
 SLOW_TAKEOVER = """
 import time
-from freshrec_workers.service import shift
-real = shift.take_over
+from freshrec_workers.service import processor
+real = processor.take_over
 def take_over(*arguments):
     print("taking", flush=True)
     time.sleep(2)
     real(*arguments)
-shift.take_over = take_over
+processor.take_over = take_over
 """
 EVENTS = random_events(0, users=50)
 

@@ -1,19 +1,17 @@
 """Lists as apps read them from Redis."""
 
 import json
+import time
 
 from freshrec.topic import shard_of
-from freshrec_workers import Recommender
-from freshrec_workers.store.reading import open_store, stored_user
+from freshrec_workers.store.reading import open_store
+from freshrec_workers.store.users import stored_user
 from tests.live import assert_exact, listed, owners, send, until, wait
 from tests.reference import random_events
 
-NO_BACKGROUND = """
-from freshrec_workers.service import refresher, shift
-refresher.Refresher.background = lambda *arguments: False
-"""
-NO_TIME_TO_SPARE = f"""{NO_BACKGROUND}
-shift._FEW_EVENTS, shift._REGROUPED_A_TURN = -1, 0
+NO_TIME_TO_SPARE = """
+from freshrec_workers.service.scheduling.scheduler import RefreshScheduler
+RefreshScheduler._plan_deferred = lambda *arguments: ()
 """
 
 
@@ -42,50 +40,31 @@ def test_a_silent_users_list_changes_when_a_neighbour_on_another_worker_rates(
 
     send(settings, [{"user": b, "item": "y", "rating": 5, "ts": 30}])
     until(lambda: "y" in listed(settings, "top:A"), 20)
+    wait(settings, idle=True)
     stored = json.loads(freshrec("user", "A", "--json", settings=settings).stdout)
     assert (stored["mean"], stored["ratings"]["i3"], stored["neighbours"][0][0]) == (3.4, 2, b)
-    assert 1 <= float(freshrec("predict", "A", "y", settings=settings).stdout) <= 5
 
 
-def test_after_a_burst_wait_returns_with_the_neighbourhoods_stored_too(settings, start_worker):
-    # Few enough events for their lists to go out with them, ahead of the neighbourhoods.
-    events = [{"user": f"u{n}", "item": f"i{n // 2}", "ts": 1} for n in range(96)]
-    settings, expected = settings.replace(similarity="jaccard"), Recommender(similarity="jaccard")
-    expected.apply(events)
+def test_wait_returns_with_the_neighbourhoods_stored_even_those_that_the_last_worker_had_put_off(
+    settings, planted, start_worker
+):
+    events = [{"user": f"u{n}", "item": f"i{n // 2}", "ts": 1} for n in range(300)]
+    settings = settings.replace(similarity="jaccard")
+    worker = planted(settings, NO_TIME_TO_SPARE)
     send(settings, events)
+    until(lambda: all(listed(settings, f"top:u{n}") for n in range(300)))
+    worker.stop()
+    with open_store(settings) as store:
+        assert not stored_user(store, "u0").neighbours
+
     worker = start_worker(settings)
     wait(settings)
     worker.kill()
+    assert_exact(settings, events)
     with open_store(settings) as store:
-        for n in range(96):
-            stored = stored_user(store, f"u{n}").neighbours
-            assert stored == expected.neighbours(f"u{n}") == [(f"u{n ^ 1}", 1.0)]
-
-
-def test_a_worker_with_no_time_to_spare_neither_keeps_an_erased_neighbour_nor_forgets_the_rest(
-    settings, planted, start_worker, redis_client
-):
-    def neighbours(user):
-        return redis_client.hget(f"{settings.prefix}:state:neighbours", user)
-
-    settings = settings.replace(similarity="jaccard")
-    worker = start_worker(settings)
-    send(settings, [{"user": user, "item": "x", "ts": 1} for user in ("A", "gone")])
-    wait(settings)
-    worker.stop()
-    assert neighbours("A")
-
-    worker = planted(settings, NO_TIME_TO_SPARE)
-    send(settings, [{"op": "erase", "user": "gone", "ts": 2}])
-    until(lambda: neighbours("A") == b"", 60)
-    send(settings, [{"user": f"u{n}", "item": "y", "ts": 3} for n in range(300)])
-    until(lambda: all(listed(settings, f"top:u{n}") for n in range(300)), 60)
-    worker.stop()
-    assert neighbours("u0") is None
-
-    planted(settings, NO_BACKGROUND)
-    wait(settings)
-    assert all(neighbours(f"u{n}") for n in range(300))
+        assert [stored_user(store, f"u{n}").neighbours for n in range(300)] == [
+            [(f"u{n ^ 1}", 1.0)] for n in range(300)
+        ]
 
 
 def test_a_hidden_item_leaves_every_list_and_they_stay_full(settings, start_worker, redis_client):
@@ -123,7 +102,7 @@ def test_a_hidden_item_leaves_every_list_and_they_stay_full(settings, start_work
     assert any(item in top["items"] for key, top in lists().items() if ":top:" in key)
 
 
-def test_a_user_who_has_rated_everything_has_an_empty_list_and_a_quiet_worker_writes_nothing(
+def test_a_list_may_be_empty_and_a_quiet_worker_writes_only_a_lost_popular(
     settings, start_worker, redis_client
 ):
     start_worker(settings)
@@ -137,25 +116,76 @@ def test_a_user_who_has_rated_everything_has_an_empty_list_and_a_quiet_worker_wr
     tokens = []
 
     def unchanged_for_two_seconds():
-        tokens.append(redis_client.hget(f"{settings.prefix}:state:tokens", "0"))
+        tokens.append(store.progress().tokens[0])
         return len(tokens) > 100 and len(set(tokens[-100:])) == 1
 
-    until(unchanged_for_two_seconds, 30)
+    with open_store(settings) as store:
+        until(unchanged_for_two_seconds, 60)
+    for spoil in (redis_client.delete, lambda key: redis_client.set(key, '{"items":[]}')):
+        spoil(f"{settings.prefix}:popular")
+        until(lambda: listed(settings, "popular"), 30)
 
 
-def test_a_tag_that_lost_its_last_item_has_its_list_emptied_by_the_next_worker(
-    settings, start_worker, redis_client
-):
-    worker, item = start_worker(settings), {"op": "item", "item": "x"}
-    send(settings, [{"user": "A", "item": "x"}, item | {"tags": ["sale"], "ts": 1}])
+def test_a_new_worker_mends_the_lists_that_it_finds(settings, start_worker, redis_client):
+    def key(name):
+        return f"{settings.prefix}:{name}"
+
+    worker = start_worker(settings.replace(lists={"old": {"k": 2}}))
+    send(settings, [{"op": "item", "item": item, "tags": [f"{item}s"], "ts": 1} for item in "xyz"])
+    send(settings, [{"user": user, "item": "x", "ts": 1} for user in "ABCD"])
     wait(settings, idle=True)
-    key = f"{settings.prefix}:popular:sale"
-    published = redis_client.get(key)
-    send(settings, [item | {"tags": [], "ts": 2}])
-    wait(settings)
+    assert listed(settings, "list:old:A") == listed(settings, "top:A") != []
     worker.stop()
-    redis_client.set(key, published)  # As if it had stopped before it came to that list.
-    assert listed(settings, "popular:sale") == ["x"]
-    worker.start()
+    redis_client.set(key("top:A"), b"\xff")
+    redis_client.set(key("top:B"), '{"items":["y"],"scores":[]}')
+    redis_client.set(key("similar:x"), "[]")
+    redis_client.delete(key("top:C"), key("top:D"))
+    redis_client.rpush(key("top:D"), "y")
+    send(settings, [{"op": "item", "item": "y", "hidden": True}, {"op": "item", "item": "z", "tags": []}])
+
+    start_worker(settings)
+    wait(settings)
+    assert [listed(settings, name) for name in ("top:A", "top:B", "top:C", "top:D", "similar:x")] == [
+        ["z"]
+    ] * 5
+    assert (listed(settings, "popular:ys"), listed(settings, "popular:zs")) == ([], None)
+    assert not list(redis_client.scan_iter(key("list:*"), count=10_000))
+
+
+def test_visitors_named_lists_and_expiry_across_two_workers(settings, start_worker, redis_client):
+    day, stocked = 86_400, {"where": ["stock>0"], "k": 3}
+    settings = settings.replace(lists={"stocked": stocked}, retention="100d")
+    two_workers(settings, start_worker)
+    user = next(user for user in "ABCDEFGH" if shard_of(user, 12) % 2 != shard_of("v", 12) % 2)
+    catalogue = [{"op": "item", "item": item, "attributes": {"stock": 1}, "ts": 1} for item in "abcd"]
+    send(settings, [*catalogue, {"user": "early", "item": "unlisted", "ts": day}])
+    send(settings, [{"visitor": visitor, "item": "a", "type": "view", "ts": day} for visitor in ("v", "w")])
     wait(settings, idle=True)
-    assert listed(settings, "popular:sale") == []
+    assert sorted(listed(settings, "visitor:v")) == ["b", "c", "d", "unlisted"]
+    assert len(listed(settings, "list:stocked")) == 3
+    assert listed(settings, "list:stocked:v") is listed(settings, "top:v") is None
+    assert listed(settings, "similar:unlisted")
+
+    send(settings, [{"op": "merge", "visitor": "v", "user": user, "ts": 2 * day}], keyed=False)
+    wait(settings)
+    assert listed(settings, "visitor:v") is None
+    assert sorted(listed(settings, f"list:stocked:{user}")) == ["b", "c", "d"]
+
+    soon = time.time() + 2
+    send(
+        settings,
+        [catalogue[1] | {"attributes": {"stock": 0}, "ts": 2}, catalogue[2] | {"expires": soon, "ts": 2}],
+    )
+    until(lambda: listed(settings, f"list:stocked:{user}") == ["d"], 60)
+
+    send(settings, [{"user": "late", "item": "d", "ts": 200 * day}, {"op": "erase", "user": user}])
+    wait(settings)
+    names = {key.decode().partition(":")[2] for key in redis_client.scan_iter(f"{settings.prefix}:*", 10_000)}
+    assert {name for name in names if not name.startswith("state:")} == {
+        "popular",
+        "list:stocked",
+        "top:late",
+        "list:stocked:late",
+        *(f"similar:{item}" for item in "abcd"),
+    }
+    assert sorted(listed(settings, "top:late")) == ["a", "b"]

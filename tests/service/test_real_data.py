@@ -8,7 +8,8 @@ import pytest
 from scipy import sparse
 
 from benchmarks.datasets import FOLDER
-from freshrec_workers.store.reading import open_store, stored_user
+from freshrec_workers.store.reading import open_store
+from freshrec_workers.store.users import stored_user
 from tests.live import assert_exact, listed, wait
 
 RATINGS = FOLDER / "ml-latest-small/ratings.csv"

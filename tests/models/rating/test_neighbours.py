@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from freshrec.errors import SettingsError
-from freshrec_workers.data.arrays import indices
 from freshrec_workers.models.rating.similarities.registry import SIMILARITIES
 from freshrec_workers.models.rating.sketches.registry import SKETCHES
 from freshrec_workers.models.rating.top import keep_top, number_of, sort_top, to_key, weight_of
@@ -81,16 +80,6 @@ def test_an_erased_user_leaves_a_neighbourhood_that_is_over_the_budget():
     closest = stream.neighbours(0)[0][0]
     stream.apply([{"op": "erase", "user": stream.data.users.ids[closest], "ts": 10**6}])
     assert closest not in stream.neighbours(0)[0]
-
-
-def test_pressure_is_a_users_share_of_the_neighbourhoods_that_they_would_enter():
-    rows = {"A": "wxyz", "B": "wxyz", "C": "wabc", "D": "wabc", "E": "wabc", "F": "q"}
-    stream = Stream(rated({user: dict.fromkeys(items) for user, items in rows.items()}), neighbours=2)
-    neighbours = stream.predictors.neighbours
-    neighbours.refresh(indices(range(6)))
-    neighbours.press(indices([0]))
-    # B has A at 1 and another at 0.25. C, D and E have no room for A.
-    assert stream.column("pressure") == pytest.approx([0, 0.8, 0, 0, 0, 0])
 
 
 def test_an_unknown_similarity_is_refused_by_name():

@@ -4,15 +4,19 @@ import os
 import socket
 import time
 from bisect import bisect_left
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
+from statistics import median
 
-from msgspec import DecodeError
-
+from freshrec_workers.data.arrays import RATE, SHOWN, TYPE_KINDS
 from freshrec_workers.engine.applied import Applied
-from freshrec_workers.service.quality import Quality
+from freshrec_workers.service.quality import Quality, TakeUp
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.reports import LATENCY_BOUNDS
+
+_TYPES = {RATE: "rating"} | {kind: name for name, kind in TYPE_KINDS.items()}
+_MOST_NAMES, _OTHERS = 50, "(others)"
 
 
 class Meter:
@@ -34,25 +38,47 @@ class Meter:
         self.ahead_seconds = self.ahead_at = 0.0  # by how much the latest were, and when, in Unix seconds.
         self.shown = self.taken_up = 0  # Impressions, and those that an interaction followed.
         self.last_turn = time.monotonic()
-        self.errand: Callable[[], None] | None = None  # Another thread's, to be run once on this one.
+        self._take_up = TakeUp()
+        self._weighed_at = 0.0
 
-    def lists_to_score(self, replica: Replica, applied: Applied) -> list[str]:
-        """Keys to read just before the commit of these events. `committed` gets their values."""
+    def applied(self, replica: Replica, applied: Applied) -> list[str]:
+        """Count a batch. Return keys to read just before its commit, whose values `committed` gets."""
+        facts = applied.facts
+        # A fact that a merge brought was counted when the visitor sent it.
+        kinds = Counter(facts["kind"][facts["origin"] == 0].tolist())
+        self.types = _added(self.types, {_TYPES[kind]: n for kind, n in kinds.items() if kind in _TYPES})
+        self.shown += kinds[SHOWN]
+        self.taken_up += self._take_up.count(replica.data, facts) if self.shown else 0
+        if applied.unknown_types:
+            self.unknown_types = _added(self.unknown_types, applied.unknown_types)
+        if applied.ignored:
+            self.ignored = _added(self.ignored, applied.ignored)
+        if applied.ahead:
+            self.ahead += len(applied.ahead)
+            self.ahead_seconds, self.ahead_at = median(applied.ahead), time.time()
         return self.quality.sample(replica, applied.entered)
 
-    def committed(self, events: int, rejects: int, refreshes: int, read: list[bytes | None]) -> None:
+    def committed(self, replica: Replica, events: int, rejects: int, read: list[bytes | None]) -> None:
         self.events += events
         self.rejects += rejects
-        self.refreshes += refreshes
         if read:
             # A key that something else has overwritten is no reason to stop the worker.
-            with suppress(DecodeError):
+            with suppress(ValueError, RecursionError):
                 self.quality.score(read)
-        if errand := self.errand:
-            self.errand = None
-            errand()
+        if (now := time.monotonic()) > self._weighed_at + 1:
+            self._weighed_at = now
+            self.weights = {name: round(w, 4) for name, w in replica.engine.ranker.weights().items()}
 
     def listed(self, seconds: float, events: int) -> None:
         """These events reached their users' lists, the oldest this long after it was sent."""
         self.latencies[bisect_left(LATENCY_BOUNDS, seconds)] += events
         self.latency_total += max(seconds, 0.0) * events  # The producer's clock may be ahead.
+
+
+def _added(counts: dict[str, int], more: Mapping[str, int]) -> dict[str, int]:
+    """A new dict, since other threads read the old one. Producers choose the names, so those are limited."""
+    counts = dict(counts)
+    for name, count in more.items():
+        name = name if name in counts or len(counts) < _MOST_NAMES else _OTHERS
+        counts[name] = counts.get(name, 0) + count
+    return counts

@@ -1,15 +1,17 @@
-"""Scores likes against the lists that stood in Redis just before them."""
+"""Live quality: scores likes against the lists that stood in Redis, and those shown, just before them."""
 
 import time
-from collections import deque
+from collections import OrderedDict, deque
 
 import msgspec
 
-from freshrec_workers.data.arrays import Array
+from freshrec_workers.data.arrays import DISLIKE, ENTRY_KINDS, RATE, Array
+from freshrec_workers.data.data import Data
+from freshrec_workers.service.publisher import own_list_key
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.reports import CUTOFF
 
-_SECONDS_A_LIKE = 0.002  # A turn's likes put off the next sample by this much each.
+_SECONDS_A_LIKE = 0.002  # A batch's likes put off the next sample by this much each.
 _LATEST = 10_000
 MISS = CUTOFF
 
@@ -49,16 +51,12 @@ class Quality:
         if (now := time.monotonic()) < self._next_at:
             return []
         data, keys = replica.data, replica.store.lists
-        likes = [
-            (user, item)
-            for user, item, _, rating, *_ in entered.tolist()
-            if not rating < data.scale.like_from
-        ]
+        likes = [(user, item) for user, item, _ in _likes(data, entered)]
         if not likes:
             return []
         self._next_at = now + _SECONDS_A_LIKE * len(likes)
         self._liked = [data.items.ids[item] for _, item in likes]
-        return [keys.popular(), *(keys.top(data.users.ids[user]) for user, _ in likes)]
+        return [keys.popular(), *(own_list_key(keys, data.users.ids[user]) for user, _ in likes)]
 
     def score(self, read: list[bytes | None]) -> None:
         """Take the values of those keys. Before anything is published there is nothing to judge."""
@@ -68,3 +66,35 @@ class Quality:
         for item, own in zip(self._liked, read[1:], strict=True):
             self.shown.add(item, popular if own is None else _decode(own).items[:CUTOFF])
             self.popular.add(item, popular)
+
+
+class TakeUp:
+    """Counts the impressions that a like of their item follows, each once."""
+
+    def __init__(self) -> None:
+        self._counted: OrderedDict[tuple[int, int, int], None] = OrderedDict()
+
+    def count(self, data: Data, facts: Array) -> int:
+        (lines, pool), count = data.matrix.impressions, 0
+        for user, item, ts in _likes(data, facts[lines["size"][facts["user"]] > 0]):
+            start = lines["start"][user]
+            shown = pool[start : start + lines["size"][user]]
+            times = shown["ts"][(shown["other"] == item) & (shown["ts"] <= ts)]
+            if len(times) and (impression := (user, item, int(times[-1]))) not in self._counted:
+                self._counted[impression] = None
+                count += 1
+                if len(self._counted) > _LATEST:
+                    self._counted.popitem(last=False)
+        return count
+
+
+def _likes(data: Data, facts: Array) -> list[tuple[int, int, int]]:
+    """The user, item and time of each rating in the top quarter, and of each interaction but a dislike.
+    What a merge brings is left out, as it happened earlier."""
+    like_from = data.scale.like_from
+    return [
+        (user, item, ts)
+        for user, item, kind, rating, ts, origin in facts.tolist()
+        if not origin
+        and (rating >= like_from if kind == RATE else kind != DISLIKE and ENTRY_KINDS >> kind & 1)
+    ]

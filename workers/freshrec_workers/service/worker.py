@@ -12,17 +12,21 @@ from freshrec.connections import kafka_address, redis_errors
 from freshrec.errors import FreshrecError, UnreachableError
 from freshrec.settings import Settings
 from freshrec.topic import Topic
-from freshrec_workers.engine.due import Due
+from freshrec_workers.data.arrays import indices
 from freshrec_workers.engine.warming import warm_up
-from freshrec_workers.service.answers import Listener
 from freshrec_workers.service.buffer import Buffer
 from freshrec_workers.service.consumer import ConsumerThread, Membership
+from freshrec_workers.service.following import catch_up
+from freshrec_workers.service.lag import LagCheck
 from freshrec_workers.service.meter import Meter
-from freshrec_workers.service.patience import Patience, Stopping
-from freshrec_workers.service.shift import Shift
-from freshrec_workers.store.feed import follow
+from freshrec_workers.service.processor import BatchProcessor
+from freshrec_workers.service.relay import Relay
+from freshrec_workers.service.retry import RetryPolicy, Stopping
+from freshrec_workers.service.scheduling.scheduler import RefreshScheduler
+from freshrec_workers.service.wakeups import WakeUpListener
 from freshrec_workers.store.loading import load
-from freshrec_workers.store.offsets import check_offsets, check_topic
+from freshrec_workers.store.maintenance import open_for_worker
+from freshrec_workers.store.offsets import check_last_records, check_offsets, check_topic
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import DivergedError, Progress, Store
 
@@ -38,32 +42,33 @@ class Worker(Membership):
         self.settings, self.meter = settings, meter
         self._wake, self._stopping = threading.Event(), threading.Event()
         self.buffer = Buffer(self._wake)
-        self.patience = Patience(settings, self._stopping)
+        self._outages = RetryPolicy(settings, self._stopping)
         self.store: Store | None = None
-        self.shift: Shift | None = None  # None while loading, and while holding nothing.
+        self._processor: BatchProcessor | None = None  # None while loading, and while holding nothing.
         self.ready = False
         self.stored_offsets: dict[int, int] = {}
-        self._turn = threading.Lock()
+        self._busy = threading.Lock()
         self._assignment: set[int] = set()
         self._must_take = False
         self._poll_at = self._idle_from = 0.0
         self._last_tick = 0
+        self._lag = LagCheck(settings, self._poll_now)
         self._failure: FreshrecError | None = None
 
     @property
     def partitions(self) -> list[int]:
-        return shift.holding.partitions if (shift := self.shift) else []
+        return processor.lease.partitions if (processor := self._processor) else []
 
     @property
     def waiting_for(self) -> str | None:
         """The outage that is being waited out."""
-        return self.patience.waiting_for
+        return self._outages.waiting_for
 
     def revoked(self) -> None:
         self._assignment, self._must_take = set(), True
         # Let the batch in hand be written, so that its fence does not force a load. It is safe without.
-        if self._turn.acquire(timeout=_HANDOVER_SECONDS):
-            self._turn.release()
+        if self._busy.acquire(timeout=_HANDOVER_SECONDS):
+            self._busy.release()
 
     def assigned(self, partitions: set[int]) -> None:
         self._assignment, self._must_take = partitions, True
@@ -84,66 +89,77 @@ class Worker(Membership):
         """Work until stopped. Raise what no amount of waiting would mend."""
         self._kafka = kafka
         try:
-            with redis_errors(self.settings), self.patience.retry(Topic, self.settings) as self._topic:
-                redis = self.patience.redis()
+            with redis_errors(self.settings), self._outages.retry(Topic, self.settings) as self._topic:
+                redis = self._outages.redis()
                 while not self._stopping.is_set():
                     try:
                         self._serve(redis)
                     except DivergedError as error:
                         log.warning("%s. Loading the store again", str(error).partition(";")[0])
                         self._stopping.wait(0.1)
-                    self.shift, self.ready = None, False
+                    self._processor, self.ready = None, False
         except Stopping:
             pass
+        finally:
+            self._lag.close()
         if self._failure:
             raise self._failure
 
     def _serve(self, redis: Any) -> None:
-        info = self.patience.retry(self._topic.ensure)
-        self.store = store = Store.create(redis, self.settings, info)
+        info = self._outages.retry(self._topic.ensure)
+        self.store = store = open_for_worker(redis, self.settings, info, self._stopping.wait)
         check_topic(store, info.id)
         began = time.monotonic()
         gc.unfreeze()
         gc.collect()  # An earlier replica must go before the next one comes.
         warm_up(self.settings)
         replica = load(store, self.settings)
-        due = Due(replica.engine)
+        scheduler = RefreshScheduler(replica.engine, replica.user_shards, replica.item_shards, time.monotonic)
         gc.freeze()  # Or each full collection would walk every id, and stall the lists.
         log.info("Loaded %d users in %.1f s", len(replica.data.users), time.monotonic() - began)
-        self.patience.retry(self._ask_kafka, lambda: self._kafka.join(store.group))
+        self._outages.retry(self._ask_kafka, lambda: self._kafka.join(store.group))
         self.ready = self._must_take = True
-        listener = Listener(self.settings, store, self._poll_now)
+        listener = WakeUpListener(self.settings, store.channel, self._poll_now)
+        relay = Relay(self.settings, lambda: processor.lease.shards if (processor := self._processor) else ())
+        relay.start(store)
         try:
             while not self._stopping.is_set():
                 self._wake.clear()
-                with self._turn:
-                    rest = self._work(replica, due)
-                    listener.answer(replica.engine, self.shift.holding.shards if self.shift else ())
+                with self._busy:
+                    rest = self._work(replica, scheduler)
                 self.meter.last_turn = now = time.monotonic()
                 if rest and self._poll_at > now:
                     self._wake.wait(min(rest, self._poll_at - now))
         finally:
+            relay.stop()
             listener.close()
 
-    def _work(self, replica: Replica, due: Due) -> float:
+    def _work(self, replica: Replica, scheduler: RefreshScheduler) -> float:
         """Return how long to rest."""
-        progress = self._poll(replica.store, due.tick)
-        if progress and self.shift and not self.shift.holding.intact(progress.tokens):
+        progress = self._poll(replica.store, scheduler.tick)
+        if progress and self._processor and not self._processor.lease.intact(progress.tokens):
             self._must_take = True
         if self._must_take:
-            self._take(replica, due)
-            return 0.0 if self.shift else _POLL_SECONDS
-        if not self.shift:
-            if progress and follow(replica, progress):
-                due.tick += 1
+            self._take(replica, scheduler)
+            return 0.0 if self._processor else _POLL_SECONDS
+        if not self._processor:
+            if progress:
+                self._stand_by(replica, scheduler, progress)
             return _POLL_SECONDS
-        fetches = self.buffer.take(self.shift.batch_size) if self.shift.takes_records else []
+        fetches = self.buffer.take(self._processor.batch_size) if self._processor.takes_records else []
         self._kafka.note_room()
-        rest = self.shift.turn(fetches, self.buffer.backlog, progress)
+        rest = self._processor.process_batch(fetches, self.buffer.backlog, progress)
         if fetches:
             self.buffer.note_handled()
             self.stored_offsets = self.stored_offsets | {fetch.partition: fetch.end for fetch in fetches}
         return rest
+
+    def _stand_by(self, replica: Replica, scheduler: RefreshScheduler, progress: Progress) -> None:
+        catch_up(replica, scheduler, progress)
+        if (now := time.monotonic()) >= scheduler.expiry.ready_at:
+            replica.expire()
+            scheduler.note_expiry(now, done=True)
+        replica.engine.dropped_tags.clear()
 
     def _poll(self, store: Store, tick: int) -> Progress | None:
         now = time.monotonic()
@@ -164,25 +180,28 @@ class Worker(Membership):
         self._poll_at = 0.0
         self._wake.set()
 
-    def _take(self, replica: Replica, due: Due) -> None:
-        self._must_take, self.shift, self.stored_offsets = False, None, {}
+    def _take(self, replica: Replica, scheduler: RefreshScheduler) -> None:
+        self._must_take, self._processor, self.stored_offsets = False, None, {}
+        self.meter.due, self.meter.due_since = 0, None
         partitions = self._assignment
         if not partitions:
+            scheduler.take_over([], indices([]), [])
             return
-        if not self.patience.retry(self._ask_kafka, self._kafka.is_member):
+        if not self._outages.retry(self._ask_kafka, self._kafka.is_member):
             self._must_take = True
             return
-        check_topic(replica.store, self.patience.retry(self._topic.info).id)
-        shift = Shift(self.settings, replica, due, partitions, self.meter)
-        starts = self.patience.retry(self._topic.start_offsets)
-        ends = self.patience.retry(self._topic.end_offsets, committed=False)
-        check_offsets(shift.holding.states, starts, ends)
+        check_topic(replica.store, self._outages.retry(self._topic.info).id)
+        processor = BatchProcessor(self.settings, replica, scheduler, partitions, self.meter, self._lag)
+        starts = self._outages.retry(self._topic.start_offsets)
+        ends = self._outages.retry(self._topic.end_offsets, committed=False)
+        check_offsets(processor.lease.states, starts, ends)
+        self._outages.retry(check_last_records, processor.lease.states, self._topic)
         offsets = {}
-        for partition, state in shift.holding.states.items():
+        for partition, state in processor.lease.states.items():
             offsets[partition] = state.offset = starts[partition] if state.offset is None else state.offset
         epoch = self.buffer.reset(offsets, dict(enumerate(ends)))
         self._kafka.run(self._kafka.read_from(offsets, epoch)).result()
-        self.shift, self.stored_offsets, self._poll_at = shift, offsets, 0.0
+        self._processor, self.stored_offsets, self._poll_at = processor, offsets, 0.0
         log.info("Holding partitions %s", ", ".join(map(str, sorted(partitions))))
 
     def _ask_kafka(self, question: Any) -> Any:

@@ -20,14 +20,14 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _PAUSE = 0.2
-_PASSING = (
+_TRANSIENT = (
     redis.ConnectionError,
     redis.TimeoutError,
     redis.ReadOnlyError,
     redis.OutOfMemoryError,
     redis.exceptions.MasterDownError,
 )
-_PASSING_REPLIES = ("BUSY", "MISCONF", "NOREPLICAS", "OOM")
+_TRANSIENT_REPLIES = ("BUSY", "MISCONF", "NOREPLICAS", "OOM")
 
 
 class Stopping(Exception):
@@ -42,7 +42,7 @@ class _Packer:
         return [hiredis.pack_command(words)]
 
 
-class Patience:
+class RetryPolicy:
     def __init__(self, settings: Settings, stopping: threading.Event) -> None:
         self._settings, self._stopping = settings, stopping
         self.waiting_for: str | None = None  # The failure being waited out.
@@ -70,8 +70,8 @@ class Patience:
             except (UnreachableError, NoTopicError) as error:
                 self._pause(str(error))
             except redis.RedisError as error:
-                passing = isinstance(error, _PASSING) or str(error).startswith(_PASSING_REPLIES)
-                if not passing or isinstance(error, redis.AuthenticationError):
+                transient = isinstance(error, _TRANSIENT) or str(error).startswith(_TRANSIENT_REPLIES)
+                if not transient or isinstance(error, redis.AuthenticationError):
                     raise
                 self._pause(str(redis_failure(self._settings, error)))
             else:
