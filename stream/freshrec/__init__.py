@@ -1,4 +1,4 @@
-"""What producers and apps import: events, keys, settings, `Producer` and `Reader`."""
+"""What producers and apps import: events, keys, settings, and the clients."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,13 +6,21 @@ from typing import TYPE_CHECKING, Any
 from freshrec.errors import FreshrecError, InvalidEventError, SettingsError, UnreachableError
 
 if TYPE_CHECKING:
-    from freshrec.lists import TopList
+    from freshrec.async_producer import AsyncProducer
+    from freshrec.async_reader import AsyncReader
+    from freshrec.lists import Audience, ItemDetails, TopList
     from freshrec.producer import Producer
+    from freshrec.query import InvalidQueryError
     from freshrec.reader import Reader
 
 __all__ = [
+    "AsyncProducer",
+    "AsyncReader",
+    "Audience",
     "FreshrecError",
     "InvalidEventError",
+    "InvalidQueryError",
+    "ItemDetails",
     "Producer",
     "Reader",
     "SettingsError",
@@ -21,7 +29,16 @@ __all__ = [
 ]
 
 # Loaded on first use, so that an app that only reads never imports a Kafka client.
-_MODULES = {"Producer": "producer", "Reader": "reader", "TopList": "lists"}
+_MODULES = {
+    "AsyncProducer": "async_producer",
+    "AsyncReader": "async_reader",
+    "Audience": "lists",
+    "InvalidQueryError": "query",
+    "ItemDetails": "lists",
+    "Producer": "producer",
+    "Reader": "reader",
+    "TopList": "lists",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,8 @@
-"""Reading published lists."""
+"""Reading published lists from Redis, and asking a server for any other."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import redis
@@ -10,8 +11,12 @@ from freshrec.connections.redis import connect_redis, redis_failure
 from freshrec.errors import FreshrecError
 from freshrec.events import to_id
 from freshrec.keys import ListKeys
-from freshrec.lists import Source, TopList
+from freshrec.lists import Audience, Source, TopList
+from freshrec.query import InvalidQueryError, to_audience_query, to_query
 from freshrec.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from freshrec.api_client import ApiClient
 
 Id = str | int
 
@@ -19,18 +24,22 @@ _decode = msgspec.json.Decoder(TopList).decode
 
 
 class Reader:
-    """Reads lists from Redis, and writes nothing. Threads may share one. Keywords are settings.
+    """Reads lists, and writes nothing. Threads may share one. Keywords are settings.
 
-    Where a list is absent it gives the popular one, as `.source` tells. An empty list is an answer.
+    `recommend` and `audience` ask `freshrec serve`. The other methods read Redis: where a list is absent
+    they give the popular one, as `.source` tells. An empty list is an answer.
     """
 
     def __init__(self, settings: Settings | None = None, *, timeout: float = 2.0, **flags: Any) -> None:
         self.settings = settings.replace(**flags) if settings else load_settings(**flags)
-        self._keys = ListKeys(self.settings.prefix)
-        self._redis = connect_redis(self.settings, timeout)
+        self._keys, self._timeout = ListKeys(self.settings.prefix), timeout
+        if self.settings.redis or not self.settings.api:  # An app may know the server alone.
+            self._redis = connect_redis(self.settings, timeout)
 
-    def top(self, user: Id) -> TopList:
-        """This user's list."""
+    def top(self, user: Id | None = None, *, visitor: Id | None = None) -> TopList:
+        """This user's list, or this visitor's. Given both, it is the user's."""
+        if user is None and visitor is not None:
+            return self._list(self._keys.visitor(_id(visitor, "visitor")), "user")
         return self._list(self._keys.top(_id(user, "user")), "user")
 
     def top_many(self, users: Iterable[Id]) -> dict[Id, TopList]:
@@ -45,6 +54,14 @@ class Reader:
             for user, value in zip(users, values, strict=True)
         }
 
+    def named(self, name: str, user: Id | None = None) -> TopList:
+        """A list that the `lists` setting names: this user's, or else a stranger's."""
+        if ":" in name:  # It would name a user's list.
+            raise InvalidQueryError("name: the name of a list holds no colon")
+        if user is not None and (value := self._ask("GET", self._keys.named(name, _id(user, "user")))):
+            return _parsed(value, "user")
+        return _parsed(self._ask("GET", self._keys.named(name)), "popular")
+
     def similar(self, item: Id) -> TopList:
         """Other items for the page of this one."""
         item = _id(item, "item")
@@ -57,14 +74,55 @@ class Reader:
             return _parsed(self._ask("GET", self._keys.popular()), "popular")
         return self._list(self._keys.popular(_id(tag, "tag")), "tag")
 
+    def recommend(
+        self,
+        user: Id | None = None,
+        *,
+        visitor: Id | None = None,
+        items: Iterable[Id] | None = None,
+        among: Iterable[Id] | None = None,
+        tags: Iterable[str] | None = None,
+        any_tags: Iterable[str] | None = None,
+        not_tags: Iterable[str] | None = None,
+        where: Iterable[str] | None = None,
+        exclude: Iterable[Id] | None = None,
+        exclude_seen: bool | Iterable[str] | None = None,
+        k: int | None = None,
+        offset: int = 0,
+        details: bool = False,
+    ) -> TopList:
+        """A list for any page, ranked now. `Query` describes the arguments."""
+        query = to_query(
+            {"user": user, "visitor": visitor, "items": items, "among": among, "where": where}
+            | {"tags": tags, "any_tags": any_tags, "not_tags": not_tags}
+            | {"exclude": exclude, "exclude_seen": exclude_seen, "k": k, "offset": offset, "details": details}
+        )
+        return self._api.post("recommend", query, TopList)
+
+    def audience(self, item: Id, k: int = 100) -> Audience:
+        """The users most likely to like an item that they have not met. It needs `admin_key`."""
+        query = to_audience_query({"item": item, "k": k})
+        return self._api.get("audience", msgspec.structs.asdict(query), Audience)
+
     def close(self) -> None:
-        self._redis.close()
+        for name in vars(self).keys() & {"_redis", "_api"}:
+            getattr(self, name).close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @cached_property
+    def _redis(self) -> redis.Redis:
+        return connect_redis(self.settings, self._timeout)
+
+    @cached_property
+    def _api(self) -> "ApiClient":
+        from freshrec.api_client import ApiClient
+
+        return ApiClient(self.settings, self._timeout)
 
     def _list(self, key: str, source: Source) -> TopList:
         value = self._ask("GET", key)
@@ -80,7 +138,7 @@ class Reader:
             raise redis_failure(self.settings, error) from None
 
 
-def _id(value: Id, field: str) -> str:
+def _id(value: Any, field: str) -> str:
     return value if type(value) is str and value.isascii() else to_id(value, field)
 
 

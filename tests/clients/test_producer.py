@@ -1,6 +1,6 @@
 import json
 import time
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import numpy as np
 import pytest
@@ -40,6 +40,32 @@ def test_each_event_is_keyed_and_in_its_shard(settings):
     assert all(record.partition == shard_of(record.key.decode(), 12) for record in found)
     # Retention goes by the record's timestamp, so it is never the event's.
     assert found[0].timestamp / 1000 == pytest.approx(time.time(), abs=120)
+
+
+def test_a_shops_events(settings):
+    with Producer(settings, types={"Gone": "remove"}) as sender:
+        sender.rate(visitor="a1", item="x", type="Click")
+        sender.shown(visitor="a1", items=np.array([1, 2]))
+        sender.merge("a1", "b")
+        sender.rate("b", items=("x", 7), type="Order Completed")
+        sender.item("x", attributes={"price": np.float32(2), "old": None}, expires=date(2030, 1, 1))
+        sender.item("x", expires=None, vector=np.array([0.5, 1]))
+        sender.remove("x")
+        sender.send({"type": "gone", "item": "x"})
+
+    found = sorted(records(settings), key=lambda record: record.key)
+
+    assert [json.loads(record.value) for record in found] == [
+        {"visitor": "a1", "item": "x", "type": "Click"},  # The workers' settings may give it another meaning.
+        {"op": "shown", "visitor": "a1", "items": ["1", "2"]},
+        {"op": "merge", "visitor": "a1", "user": "b"},
+        {"user": "b", "items": ["x", "7"], "type": "Order Completed"},
+        {"op": "item", "item": "x", "attributes": {"price": 2, "old": None}, "expires": 1_893_456_000},
+        {"op": "item", "item": "x", "expires": None, "vector": [0.5, 1]},
+        {"op": "remove", "item": "x"},
+        {"op": "remove", "item": "x"},
+    ]
+    assert [record.key for record in found] == [b"a1"] * 2 + [b"b"] * 2 + [b"x"] * 4
 
 
 def test_numpy_values_and_datetimes(settings):

@@ -54,6 +54,19 @@ def test_an_absent_list_falls_back_on_popular_and_an_empty_one_does_not(reader, 
     assert reader.top_many([]) == {}
 
 
+def test_visitors_and_named_lists(reader, publish):
+    publish("popular", "p")
+    publish("top:1", "users")
+    publish("visitor:2", "visitors")
+    publish("list:garden", "anyone's")
+    publish("list:garden:1", "mine")
+
+    assert [reader.top(visitor=n).items for n in (1, 2)] == [["p"], ["visitors"]]
+    assert seen(reader.named("garden", 1)) == ("user", ["mine"])
+    assert seen(reader.named("garden", 2)) == seen(reader.named("garden")) == ("popular", ["anyone's"])
+    assert seen(reader.named("kitchen", 1)) == ("none", [])  # The popular list would not pass its filter.
+
+
 def test_similar_never_holds_the_item_itself(reader, publish):
     publish("popular", "x", "y")
     publish("similar:🎬 {a}:*", "x")
@@ -79,8 +92,11 @@ def test_a_reader_names_an_outage_and_outlives_it(private_redis):
     ("statement", "absent"),
     [
         ("from freshrec import Producer, Reader", {"numba", "numpy", "faust", "freshrec_workers"}),
-        ("from freshrec import Reader", {"kafka"}),
-        ("import freshrec_workers.cli.main", {"numba", "numpy", "faust", "kafka", "duckdb"}),
+        ("from freshrec import Reader", {"kafka", "urllib3"}),
+        (
+            "from freshrec_workers.cli.main import main; main.app",
+            {"numba", "numpy", "faust", "kafka", "duckdb"},
+        ),
     ],
 )
 def test_imports_are_light(statement, absent):
