@@ -1,17 +1,19 @@
-"""`explain`, `weights` and `suspects`, asked of a live worker."""
+"""`explain`, `weights` and `suspects`, asked of a live server."""
 
 import json
 
 import pytest
 
+from tests.api.shop import serving
 from tests.live import send, wait
 from tests.models.ranking.streams import described
 from tests.models.ranking.test_defence import audience, burst
 
 
-def test_a_worker_explains_lists_and_names_suspects(settings, start_worker, freshrec):
+def test_a_server_explains_lists_and_names_suspects(settings, start_worker, started, freshrec):
     send(settings, [described("i0", title="The First"), *audience(), *burst(blind=True)])
     start_worker(settings)
+    _, settings = serving(started, settings)
     wait(settings, idle=True)
 
     def ask(*arguments):

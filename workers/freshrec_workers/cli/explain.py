@@ -6,27 +6,30 @@ import typer
 
 from freshrec.events import to_id
 from freshrec.settings import Settings
+from freshrec_workers.cli.asking import ask, titles_of
 from freshrec_workers.cli.options import Json
 from freshrec_workers.cli.output import print_json, print_table, say
-from freshrec_workers.cli.read import User, ask_worker, titles_of
+from freshrec_workers.cli.read import User, Visitor, label, person
 
 AnyItem = Annotated[str | None, typer.Argument(metavar="[ITEM]", help="One item, in the list or not.")]
 
 _MAIN_SIGNALS = 3
 
 
-def explain(settings: Settings, user: User, item: AnyItem = None, json: Json = False) -> None:
+def explain(
+    settings: Settings, user: User, item: AnyItem = None, visitor: Visitor = False, json: Json = False
+) -> None:
     """Show what each signal adds to the scores in a user's list, or to one item's.
 
     Examples:
       freshrec explain 42
       freshrec explain 42 318 --json
     """
-    found = ask_worker(
-        settings, to_id(user, "user"), "explain", user, None if item is None else to_id(item, "item")
-    )
+    who = person(user, visitor)
+    answer = ask(settings, "explain", **who, item=None if item is None else to_id(item, "item"))
     if json:
-        return print_json({"user": user, "items": found})
+        return print_json(answer)
+    found = answer["items"]
     if not found:
         return say("The list is empty: nothing is left to recommend.")
     named = [one["item"] for one in found] + [
@@ -40,7 +43,7 @@ def explain(settings: Settings, user: User, item: AnyItem = None, json: Json = F
     if item is not None:
         [one] = found
         place = f"number {one['rank']} in" if one["rank"] else "not in"
-        say(f"{title(item)} scores {one['score']:.3f}, and is {place} the list for user {user}", "bold")
+        say(f"{title(item)} scores {one['score']:.3f}, and is {place} the list for {label(who)}", "bold")
         parts = [
             (part["signal"], f"{part['value']:+.3f}", title(part["because"])) for part in one["contributions"]
         ]
@@ -56,12 +59,12 @@ def explain(settings: Settings, user: User, item: AnyItem = None, json: Json = F
 
 
 def weights(settings: Settings, json: Json = False) -> None:
-    """Show the blend's learned weight for each feature, and what each kind of user adds to it.
+    """Show the learned ranker's weight for each feature, and what each kind of user adds to it.
 
     Examples:
       freshrec weights
     """
-    found = ask_worker(settings, None, "weights")
+    found = ask(settings, "weights")
     if json:
         return print_json(found)
     table: dict[str, dict[str, str]] = {}
@@ -79,7 +82,7 @@ def suspects(settings: Settings, json: Json = False) -> None:
       freshrec suspects
       freshrec suspects --json
     """
-    found = ask_worker(settings, None, "suspects")
+    found = ask(settings, "suspects")["suspects"]
     if json:
         return print_json({"suspects": found})
     if not found:

@@ -1,0 +1,93 @@
+"""A server while the rest is away, and one that has too much to do."""
+
+import asyncio
+import os
+import signal
+import socket
+import time
+
+import pytest
+
+from freshrec import Producer, Reader, UnreachableError
+from freshrec.settings import Settings
+from freshrec_workers.api import engine_lock
+from freshrec_workers.api.problems import RequestError
+from tests.api.shop import GARDEN, KEYS, Api, refusal, serving, shop_events
+from tests.live import until, wait
+
+
+def test_it_answers_through_outages_and_says_how_old_the_answer_is(
+    private_kafka, private_redis, started, start_worker, tmp_path
+):
+    kafka, redis = private_kafka(), private_redis()
+    server, settings = serving(started, Settings(kafka=kafka.address, redis=redis.url, home=tmp_path))
+    api = Api(server.url)
+
+    def age():
+        response = api.get("/v1/recommend", user="u3", k=3)
+        assert set(response.json()["items"]) < set(GARDEN)
+        age = float(response.headers["Freshrec-Age"])
+        assert time.time() - response.json()["updated"] >= age - 0.01
+        return age
+
+    assert api.items(user="u3") == []  # No worker has made a store yet.
+    with Producer(settings) as producer:
+        producer.deliver(shop_events())
+    worker = start_worker(settings)
+    wait(settings)
+    until(lambda: age() < 1)
+
+    os.kill(redis.started.pid, signal.SIGSTOP)
+    until(lambda: age() > 2)
+    os.kill(redis.started.pid, signal.SIGCONT)
+    liked = api.items(user="u3")[0]
+    assert api.post("/v1/events", {"user": "u3", "item": liked}).status == 202
+    until(lambda: liked not in api.items(user="u3") and age() < 1)
+
+    worker.kill()
+    kafka.kill()
+    status, detail = refusal(api.post("/v1/events", {"user": "u3", "item": liked}))
+    assert (status, "Kafka at" in detail) == (503, True)
+    until(lambda: age() > 1)
+    redis.kill()
+    assert age() > 1
+    assert api.get("/ready").status == 200
+    assert not api.get("/v1/status").json()["healthy"]
+
+    server.stop()
+    with pytest.raises(UnreachableError, match=f"{server.url} does not answer.*freshrec serve"):
+        Reader(settings).recommend("u3")
+
+
+def test_a_reader_gives_up_on_a_server_that_is_silent(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        reader = Reader(api=f"http://127.0.0.1:{silent.getsockname()[1]}", timeout=0.1, home=tmp_path, **KEYS)
+        with pytest.raises(UnreachableError, match="does not answer"):
+            reader.recommend("a")
+
+
+def test_it_does_not_start_without_a_key(freshrec):
+    ran = freshrec("serve", "--redis", "redis://127.0.0.1:1/0")
+    assert (ran.returncode, "needs a key" in ran.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MOST_WAITING", 5), ("LONGEST_WAIT", 0.05)])
+def test_queries_past_a_limit_get_503_and_later_ones_are_served(monkeypatch, limit, value):
+    monkeypatch.setattr(engine_lock, limit, value)
+
+    async def flood():
+        lock = engine_lock.EngineLock(asyncio.get_running_loop())
+
+        async def query():
+            try:
+                async with lock:
+                    time.sleep(0.01)
+            except RequestError as error:
+                return error.status
+            return 200
+
+        return await asyncio.gather(*(query() for _ in range(50))), await query()
+
+    statuses, later = asyncio.run(flood())
+    assert 1 <= statuses.count(200) <= 10
+    assert (set(statuses), later) == ({200, 503}, 200)

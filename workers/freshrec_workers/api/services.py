@@ -1,0 +1,51 @@
+"""All that a request's handler can use."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any
+
+from freshrec.settings import Settings
+from freshrec_workers.api.access import Keys
+from freshrec_workers.api.engine_lock import EngineLock
+from freshrec_workers.api.follower import Follower
+from freshrec_workers.api.metrics import Metrics
+from freshrec_workers.api.problems import RequestError
+from freshrec_workers.api.reporter import Reporter
+from freshrec_workers.api.sender import Sender
+from freshrec_workers.engine.engine import Engine
+from freshrec_workers.monitoring.observer import Observer
+
+
+class Services:
+    def __init__(self, settings: Settings, keys: Keys, address: str, demo: bool) -> None:
+        self.settings, self.keys, self.demo = settings, keys, demo
+        self.lock = EngineLock(asyncio.get_running_loop())
+        self.follower = Follower(settings, self.lock)
+        self.metrics = Metrics(settings.prefix)
+        self.reporter = Reporter(settings, self.follower, self.metrics, address)
+        self.sender = Sender(settings, self.reporter)
+        self.status = SharedCall(Observer(settings).look)
+        self.metrics.gauge("age_seconds", "How far answers may be behind the events.", self.reporter.age)
+        self.metrics.gauge("ready", "1 once the store is loaded.", lambda: self.follower.engine is not None)
+
+    def engine(self) -> Engine:
+        """The engine, for whoever holds the lock."""
+        if (engine := self.follower.engine) is None:
+            raise RequestError(503, self.follower.waiting_for or "The server is starting; try again shortly")
+        engine.hide_expired()
+        return engine
+
+
+class SharedCall:
+    """A slow, blocking call that runs on a thread. All who ask at about the same time share one run."""
+
+    def __init__(self, call: Callable[[], Any], seconds: float = 0.5) -> None:
+        self._call, self._seconds = call, seconds
+        self._run: asyncio.Future[Any] | None = None
+        self._began = 0.0
+
+    async def __call__(self) -> Any:
+        if self._run is None or (self._run.done() and time.monotonic() > self._began + self._seconds):
+            self._run, self._began = asyncio.ensure_future(asyncio.to_thread(self._call)), time.monotonic()
+        return await asyncio.shield(self._run)
