@@ -69,6 +69,7 @@ class Worker:
             elif job.task == Task.REWRITE:
                 self.data.purged.values[job.keys] = False
             scheduler.done(job, found)
+        self.rest = scheduler.committed(load)
         return listed
 
     def rank(self, job, ids):
@@ -170,10 +171,10 @@ def test_background_lists_keep_to_their_share_while_events_flow_and_then_all_are
     spent = 2e-4 * sum(count for (task, *_), count in worker.done.items() if task == Task.REFRESH)
     assert 0.01 < spent / (worker.now - began) < 0.15
     for _ in range(1000):
-        worker.now += min(worker.scheduler.rest(), 1)
+        worker.now += min(worker.rest, 1)
         worker.batch(Load())
     assert worker.scheduler.idle
-    assert worker.scheduler.rest() == np.inf
+    assert worker.rest == np.inf
     assert len(worker.who(Task.REFRESH)) == CROWD + 1
 
 

@@ -32,7 +32,6 @@ from freshrec_workers.store.writing import Writer
 
 # Apps' reads wait while Redis writes a commit, and that time goes by the users in it.
 _USERS_A_COMMIT, _LARGEST_BATCH = 4000, 48_000
-_REST_WHILE_BEHIND = 0.02  # Seconds. The next fetch ends the rest sooner.
 
 
 class _Unlisted(NamedTuple):
@@ -107,7 +106,7 @@ class BatchProcessor:
         read = self.lease.send(commit)
 
         self._measure(fetches, load, len(rejects), read)
-        return _REST_WHILE_BEHIND if load.behind else scheduler.rest()
+        return scheduler.committed(load)
 
     def _follow(self, commit: Commit, progress: Progress) -> list[EventBatch]:
         """Catch up with the other workers, and return what the inboxes hold."""
@@ -214,7 +213,7 @@ class BatchProcessor:
     def _measure(self, fetches: list[Fetch], load: Load, rejects: int, read: list[bytes | None]) -> None:
         meter, changed = self._meter, self._scheduler.changed
         meter.committed(self._replica, load.events, rejects, read)
-        meter.due, meter.due_since = len(changed.waiting), changed.ready_at if changed.waiting else None
+        meter.due, meter.due_since = len(changed.waiting), changed.since if changed.waiting else None
         sent = min((fetch.records[0].timestamp for fetch in fetches if fetch.records), default=0) / 1000
         if sent and load.events and load.live:
             meter.listed(time.time() - sent, load.events)

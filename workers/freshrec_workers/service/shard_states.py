@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from freshrec_workers.data.arrays import Array
 from freshrec_workers.data.budget import TimeBudget
 from freshrec_workers.data.ids import is_visitor
 from freshrec_workers.service.scheduling.scheduler import RefreshScheduler
@@ -29,6 +30,7 @@ class ShardStates:
         self._known: dict[str, object] = {}
         self._budget = TimeBudget(time.monotonic, _COUNTING_SHARE, pause=1.0)
         self._counted_tick = -1
+        self._numbers, self._visitors = np.zeros(0, np.int64), np.zeros(0, np.bool_)
         self._unsaved = [(queue, queue.mark()) for queue in scheduler.unsaved]
         # The lists of obsolete names are deleted as each user's are read back, and a stranger's written.
         self._unread = [(queue, queue.mark()) for queue in (*scheduler.unread, scheduler.popular)]
@@ -70,7 +72,7 @@ class ShardStates:
         replica, data = self._replica, self._replica.data
         users, items = data.rows.users[: len(data.users)], data.rows.items[: len(data.items)]
         people = (users["size"] > 0) | data.user_descriptions.given.values[: len(users)]
-        visitors = np.fromiter(map(is_visitor, data.users.ids), np.bool_, len(users))
+        visitors = self._find_visitors()
         for field, shards, weights in (
             ("users", replica.user_shards, people & ~visitors),
             ("visitors", replica.user_shards, people & visitors),
@@ -86,6 +88,15 @@ class ShardStates:
             counts = np.bincount(shards.values[: len(weights)] + 1, weights, replica.store.meta.shards + 1)
             for shard, state in self._states.items():
                 setattr(state, field, int(counts[shard + 1]))
+
+    def _find_visitors(self) -> Array:
+        """Whether each index is a visitor's. Ids are slow to read, so only those with a new number are."""
+        ids = self._replica.data.users.ids
+        numbers, more = self._replica.numbers.values[: len(ids)].copy(), (0, len(ids) - len(self._numbers))
+        new = np.flatnonzero(numbers != np.pad(self._numbers, more, constant_values=-1))
+        self._numbers, self._visitors = numbers, np.pad(self._visitors, more)
+        self._visitors[new] = [is_visitor(ids[user]) for user in new.tolist()]
+        return self._visitors
 
     def _set(self, field: str, value: object) -> bool:
         """Say whether the value is new."""

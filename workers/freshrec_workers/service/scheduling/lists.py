@@ -13,6 +13,7 @@ FEW = 500  # With up to this many lists of a kind, any event makes all of them s
 LONG_AGO = 0
 
 Ids = Sequence[str]
+Mine = Callable[[Indices | slice], Array]  # Whether each key's lists are this worker's to publish.
 
 
 class Contents:
@@ -45,9 +46,7 @@ class PublishedLists:
     and `active` when the key last had an event. What the lists of an `unread` key hold is not known.
     """
 
-    def __init__(
-        self, table: Table, mine: Callable[[Indices | slice], Array], contents: list[Contents], silence: int
-    ) -> None:
+    def __init__(self, table: Table, mine: Mine, contents: list[Contents], silence: int) -> None:
         """A list may miss one more event for each `silence` events that its key has been inactive for."""
         self.table, self.mine, self.contents, self._silence = table, mine, contents, silence
         self.refreshed = table.column("refreshed", np.int64)

@@ -31,10 +31,13 @@ class Queue(Protocol):
 
 
 class FifoQueue:
-    """First in, first out. A key that is added again keeps its place."""
+    """First in, first out. A key that is added again keeps its place.
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    The first key waits for `linger` seconds, so that others can share its commit, unless a mark needs it.
+    """
+
+    def __init__(self, clock: Clock, linger: float = 0.0) -> None:
+        self._clock, self._linger, self._marked = clock, linger, -inf
         self.waiting: OrderedDict[int, float] = OrderedDict()  # Each key, and since when.
 
     def add(self, keys: Indices) -> None:
@@ -48,17 +51,23 @@ class FifoQueue:
         return keys
 
     @property
-    def ready_at(self) -> float:
+    def since(self) -> float:
+        """When the first key came."""
         return next(iter(self.waiting.values())) if self.waiting else inf
+
+    @property
+    def ready_at(self) -> float:
+        return since if (since := self.since) <= self._marked else since + self._linger
 
     def take(self, count: int) -> Indices:
         return self.remove(indices(list(islice(self.waiting, count))))
 
     def mark(self) -> float:
-        return self._clock()
+        self._marked = self._clock()
+        return self._marked
 
     def passed(self, mark: float) -> bool:
-        return self.ready_at > mark
+        return self.since > mark
 
 
 class PriorityQueue:

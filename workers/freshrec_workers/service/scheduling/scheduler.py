@@ -10,11 +10,11 @@ import numpy as np
 
 from freshrec_workers.data.arrays import Array, Indices, indices
 from freshrec_workers.data.budget import Clock, TimeBudget
-from freshrec_workers.data.table import Column
+from freshrec_workers.data.table import Column, Table
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.service.queries import affected_by, passing
 from freshrec_workers.service.scheduling.barriers import BarrierTracker
-from freshrec_workers.service.scheduling.lists import LONG_AGO, Contents, PublishedLists, take_holders
+from freshrec_workers.service.scheduling.lists import LONG_AGO, Contents, Mine, PublishedLists, take_holders
 from freshrec_workers.service.scheduling.queues import FifoQueue, PriorityQueue, Queue, chore
 from freshrec_workers.service.scheduling.work import Changes, Job, JobLists, Kind, Load, Task
 
@@ -27,6 +27,8 @@ EVENTS_AN_URGENT_LIST = 20  # Urgent work keeps pace with batches of any size.
 SHARE = 0.1  # Of the time, for each of the two classes of deferred work, while events flow.
 SURVEY_SHARE = 0.005  # Of the time, for each queue that reads a whole table to order its keys.
 OVERDUE = 0.05  # Seconds that deferred work waits for a gap between batches, before it joins one.
+LINGER = 0.1  # Seconds for which changed users are collected, to share the cost of what follows.
+REST_WHILE_BEHIND = 0.02  # Seconds. The next fetch ends the rest sooner.
 QUIET = 0.5  # Seconds with no event, after which deferred work may take all the time.
 
 AFFECTED = 0.004  # The share of a list's neighbour votes that must have changed for it to be refreshed.
@@ -63,7 +65,7 @@ class _Priority:
 
 
 class RefreshScheduler:
-    """Call `note` with every change, `plan` once for each batch, and `done` after each job of the plan.
+    """Call `note` with every change, `plan` for each batch, `done` after each job, then `committed`.
 
     Users with an event of their own go first. Urgent work gets a slice of every batch. The rating models'
     work, and the lists that only others' events have changed, each get a share of the time.
@@ -79,7 +81,8 @@ class RefreshScheduler:
         self._influence = self._data.users.column("influence", np.float32)
         self._was_hidden = self._data.items.column("was hidden", np.bool_)
         self._forgotten: set[int] = set()
-        self._newest, self._load = _NONE, Load()
+        self._newest = _NONE  # The users of the batch in hand.
+        self._unpaid: tuple[TimeBudget, float] | None = None
         self._last_event_at, self._polishing = -inf, False
         self._make_queues()
 
@@ -139,9 +142,8 @@ class RefreshScheduler:
 
     def plan(self, load: Load) -> Iterator[Job]:
         """The jobs for this batch's commit. Each must be done before the next is asked for."""
-        now, self._load = self._clock(), load
         if load.events:
-            self._last_event_at = now
+            self._last_event_at = self._clock()
         yield from self._plan_changed(load)
         if source := self._urgent.next(self._clock()):
             yield from self._jobs(source, max(SLICE, load.events // EVENTS_AN_URGENT_LIST))
@@ -173,9 +175,14 @@ class RefreshScheduler:
         """Whether every list is fresh, and everything is stored."""
         return not self.changed.waiting and all(p.ready_at == inf for p in (*self._deferred, self._urgent))
 
-    def rest(self) -> float:
-        """The seconds until there is work again, if no event comes."""
+    def committed(self, load: Load) -> float:
+        """Return the seconds until there is work again, if no event comes."""
+        if self._unpaid:  # A slice's share of the time must cover its commit too.
+            (budget, began), self._unpaid = self._unpaid, None
+            budget.spend_since(began)
         now = self._clock()
+        if load.behind:
+            return REST_WHILE_BEHIND
         if self.changed.waiting or (self._polishing and now > self._last_event_at + QUIET):
             return 0.0
         times = [
@@ -203,7 +210,7 @@ class RefreshScheduler:
             allowed = hurried or now >= priority.budget.ready_at + (0 if free else OVERDUE)
             if allowed and (source := priority.next(now)):
                 yield from self._jobs(source, SLICE if hurried else SHORT_SLICE)
-                priority.budget.spend_since(now)
+                self._unpaid = priority.budget, now
                 return
         if free and now > self._last_event_at + QUIET:
             polished, self._polishing = self._polishing, self._engine.polish()
@@ -306,19 +313,16 @@ class RefreshScheduler:
             """The tags' lists are shard 0's, as a stranger's are."""
             return (tags.columns["carriers"].values[keys] > 0) & self._held[0]
 
-        kinds = (
-            (Kind.USERS, data.users, partial(in_my_shards, Kind.USERS), named, USER_SILENCE),
-            (Kind.ITEMS, data.items, partial(in_my_shards, Kind.ITEMS), {}, ITEM_SILENCE),
-            (Kind.TAGS, tags, carried_if_mine, {}, ITEM_SILENCE),
-        )
-        return {
-            kind: PublishedLists(
-                table,
-                mine,
-                [Contents(table, data.items, *each) for each in ({"own list": settings.k} | more).items()],
-                silence,
+        def lists(table: Table, mine: Mine, silence: int, more: dict[str, int]) -> PublishedLists:
+            lengths = {"own list": settings.k} | more
+            return PublishedLists(
+                table, mine, [Contents(table, data.items, *n) for n in lengths.items()], silence
             )
-            for kind, table, mine, more, silence in kinds
+
+        return {
+            Kind.USERS: lists(data.users, partial(in_my_shards, Kind.USERS), USER_SILENCE, named),
+            Kind.ITEMS: lists(data.items, partial(in_my_shards, Kind.ITEMS), ITEM_SILENCE, {}),
+            Kind.TAGS: lists(tags, carried_if_mine, ITEM_SILENCE, {}),
         }
 
     def _make_queues(self) -> None:
@@ -338,7 +342,8 @@ class RefreshScheduler:
             shares = users.if_mine(self._influence.values)
             return shares * (shares >= AFFECTED)
 
-        self.changed, self._neighbourhoods, self._unpropagated = (FifoQueue(clock) for _ in range(3))
+        self.changed = FifoQueue(clock)
+        self._neighbourhoods, self._unpropagated = FifoQueue(clock, LINGER), FifoQueue(clock, LINGER)
         self._repairs = {kind: FifoQueue(clock) for kind in Kind}
         self.unread = [flagged(lists, lists.unread, 0.0) for lists in (users, items, tags)]
         self._purged = flagged(users, data.purged, 0.1)
@@ -362,12 +367,12 @@ class RefreshScheduler:
         )
         self._deferred = (
             _Priority(
-                TimeBudget(clock, SHARE, 0.01),
+                TimeBudget(clock, SHARE),
                 _Source(self._neighbourhoods, Kind.USERS, (Task.NEIGHBOURHOODS,), 6),
                 _Source(self.popular, Kind.USERS, (Task.POPULAR,)),
             ),
             _Priority(
-                TimeBudget(clock, SHARE, 0.005),
+                TimeBudget(clock, SHARE),
                 _Source(self._unpropagated, Kind.USERS, (Task.PROPAGATE,), 8),
                 _Source(self._affected, Kind.USERS, with_neighbourhoods),
                 _Source(self._stale[0], Kind.USERS, with_neighbourhoods),
