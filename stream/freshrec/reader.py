@@ -48,7 +48,7 @@ class Reader:
             raise TypeError("top_many takes several ids; use top for one")
         users = list(users)
         keys = [self._keys.top(_id(user, "user")) for user in users]
-        *values, popular = self._ask("MGET", *keys, self._keys.popular())
+        *values, popular = self._ask("mget", *keys, self._keys.popular())
         return {
             user: _parsed(popular, "popular") if value is None else _parsed(value, "user")
             for user, value in zip(users, values, strict=True)
@@ -58,9 +58,9 @@ class Reader:
         """A list that the `lists` setting names: this user's, or else a stranger's."""
         if ":" in name:  # It would name a user's list.
             raise InvalidQueryError("name: the name of a list holds no colon")
-        if user is not None and (value := self._ask("GET", self._keys.named(name, _id(user, "user")))):
+        if user is not None and (value := self._ask("get", self._keys.named(name, _id(user, "user")))):
             return _parsed(value, "user")
-        return _parsed(self._ask("GET", self._keys.named(name)), "popular")
+        return _parsed(self._ask("get", self._keys.named(name)), "popular")
 
     def similar(self, item: Id) -> TopList:
         """Other items for the page of this one."""
@@ -71,7 +71,7 @@ class Reader:
     def popular(self, tag: str | None = None) -> TopList:
         """What is popular, among the items with this tag if one is given."""
         if tag is None:
-            return _parsed(self._ask("GET", self._keys.popular()), "popular")
+            return _parsed(self._ask("get", self._keys.popular()), "popular")
         return self._list(self._keys.popular(_id(tag, "tag")), "tag")
 
     def recommend(
@@ -125,15 +125,15 @@ class Reader:
         return ApiClient(self.settings, self._timeout)
 
     def _list(self, key: str, source: Source) -> TopList:
-        value = self._ask("GET", key)
+        value = self._ask("get", key)
         return self.popular() if value is None else _parsed(value, source)
 
-    def _ask(self, *command: str) -> Any:
+    def _ask(self, command: str, *keys: str) -> Any:
         try:
             try:
-                return self._redis.execute_command(*command)
+                return getattr(self._redis, command)(*keys)
             except redis.ConnectionError:  # A connection that died while idle; a read is safe to repeat.
-                return self._redis.execute_command(*command)
+                return getattr(self._redis, command)(*keys)
         except redis.RedisError as error:
             raise redis_failure(self.settings, error) from None
 
