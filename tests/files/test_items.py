@@ -120,3 +120,17 @@ def test_each_file_has_its_own_encoding(catalogue):
         catalogue(text, events)
     assert catalogue(text, events, items_encoding="cp1252") == [item("é", title="Café")]
     assert catalogue(text, encoding="cp1252") == [item("é", title="Café")]
+
+
+@pytest.mark.parametrize(
+    "prices",
+    [
+        ("1,500", "12.5"),
+        ("$1,500.00", "$12.50"),
+        ("1\u202f500 €", "12,50 €"),
+        ("1.5E+03", "\uff11\uff12\uff0e\uff15"),
+    ],
+)
+def test_a_price_is_a_number_however_it_is_written(catalogue, prices):
+    found = catalogue("sku;title;price\nx;X;{}\ny;Y;{}\nTotal;;1512.5\n```\n".format(*prices))
+    assert [event["attributes"]["price"] for event in found] == [1500, 12.5]

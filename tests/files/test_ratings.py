@@ -127,7 +127,8 @@ def test_the_summary_says_what_was_understood(read):
     [
         (",x,4,1700000000", "no user"),
         ("NULL,x,4,1700000000", "no user"),
-        ("Total", "no item"),
+        ("Ann", "no item"),
+        ("Total,686,7.5,", "a total"),
         ("u" * 257 + ",x,4,1700000000", "user longer than 256 bytes"),
         ("a,9.78044E+12,4,1700000000", "item rounded by a spreadsheet"),
         ("a,x,high,1700000000", "rating not a number"),
@@ -159,7 +160,7 @@ def test_a_broken_json_line_is_shown(read):
     ("content", "flags", "message"),
     [
         ("", {}, "is empty"),
-        ("user,item\n", {}, "no rows"),
+        ("user,item,type\n", {}, "no rows"),
         ("a\nb\n", {}, "one column"),
         ("user,item,rating\na,x,good\n", {}, "rating not a number"),
         ("who,what,stars\na,x,4\n", {}, "--user; the columns are 'who', 'what', 'stars'"),

@@ -47,6 +47,8 @@ def delimited_sheet(source: Part, header: bool | None, names_given: Iterable[str
         raise FileError(f"{source.name} has over {_COLUMNS:,} columns: give each event a row of its own.")
     cells = [f"nullif(trim(c{at}), '')" for at in range(width + 1)]
     flaw = f"case when {cells[width]} is not null then 'more fields than the table has columns'"
+    flaw += f" when c0 in ('Total', 'TOTAL', 'Grand Total') and list_count([{', '.join(cells)}]) < {width}"
+    flaw += " then 'a total'"
     if names:
         flaw += f" when c0 = {literal(records[start][0])} and c1 = {literal(records[start][1])}"
         flaw += " then 'the header again'"

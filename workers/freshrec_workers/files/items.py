@@ -26,6 +26,7 @@ from freshrec_workers.files.times import seconds_sql
 
 _NO_TAGS = re.compile(r"\(no \w+ listed\)").fullmatch
 _CODE = re.compile(r"0\d+|\d{16,}").fullmatch  # Digits that would not survive as a number.
+_CURRENCIES = "$€£¥₹ \u00a0"
 _TRUE_OR_FALSE = re.compile("true|false", re.IGNORECASE).fullmatch
 _NESTED = re.compile(r"[\[{].*[\]}]|[\[{].{299}", re.DOTALL).fullmatch
 
@@ -62,9 +63,11 @@ def read_items(
     hidden, expires = f"try_cast({text['hidden']} as boolean)", "null"
     if "expires" in columns:
         expires = seconds_sql(db, "items", text["expires"], options, typed=False, exact=False)
+    others = ", ".join(f"c{at}" for at in range(sheet.width) if at != item)
     typed = [_attribute_sql(db, at, sample.columns[at], options) for at in attributes.values()]
     rows = db.execute(f"""
         select case when flaw is not null then flaw {values.id_flaws(text["item"], "item", sheet.exact)}
+                when {"title" in columns} and coalesce({others}) is null then 'no title or tags'
                 when {text["hidden"]} is not null and {hidden} is null then 'hidden neither true nor false'
                 when {text["expires"]} is not null and {expires} is null then 'expiry not understood' end,
             coalesce(whole, concat_ws(', ', {text["item"]}, {text["title"]})),
@@ -110,8 +113,10 @@ def _attribute_columns(
 def _attribute_sql(db: Database, at: int, sampled: Values, options: FileOptions) -> str:
     """JSON, of the type that most of the column has."""
     typed = f"try_cast(c{at} as boolean)" if sampled.are(_TRUE_OR_FALSE) else "null"
-    if sampled.are(NUMBER, 0.5) and not any(map(_CODE, sampled)):
-        number = values.number_sql(db, "items", f"c{at}", options.decimal)
+    if sampled.are(lambda text: NUMBER(text.strip(_CURRENCIES).replace("\uff0e", ".")), 0.5) and not any(
+        map(_CODE, sampled)
+    ):
+        number = values.number_sql(db, "items", f"trim(c{at}, '{_CURRENCIES}')", options.decimal)
         typed = f"""case when {number} % 1 = 0 then to_json(try_cast({number} as bigint))
             when isfinite({number}) then to_json({number}) end"""
     return f"coalesce(to_json({typed}), to_json(left(c{at}, {limits.ATTRIBUTE_CHARACTERS})))"

@@ -125,7 +125,7 @@ class Layout:
             yield f"{cause} words", f"say --rating none, or --type {flag} if they are types of event"
         if not numbers or self.options.settings.scale:
             return
-        median, high = numbers[len(numbers) // 2], numbers[int(len(numbers) * 0.98)]
+        median, high = numbers[len(numbers) // 2], numbers[int((len(numbers) - 1) * 0.98)]
         low = [count for _, count in sorted(Counter(filter(None, numbers)).items())[:3]]
         falling = len(low) == 3 and low[0] > max(MANY, 0.4 * len(numbers)) and low[1] > low[2]
         counts = (high > 10 and high > 5 * max(median, 2)) or (falling and (unnamed or high > 10))

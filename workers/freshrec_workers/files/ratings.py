@@ -96,7 +96,7 @@ def _meaning_sql(db: Database, column: str, options: FileOptions) -> str:
     if unknown := [key for key, meaning in meanings.items() if meaning not in (*TYPES, *_ROW_OPS, IGNORE)]:
         raise unknown_types(unknown, column)
     cases = " ".join(f"when {literal(key)} then '{meaning}'" for key, meaning in meanings.items())
-    return f"case type {cases} end"
+    return f"case type {cases} end" if cases else "null::varchar"
 
 
 def _convert(db: Database, sheet: Sheet, columns: dict[str, int], options: FileOptions) -> None:

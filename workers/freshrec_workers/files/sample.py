@@ -18,7 +18,7 @@ DATE = re.compile(_DATE, re.IGNORECASE).fullmatch
 TIME = re.compile(
     rf"{_DATE}|([6-9]|1\d)\d{{8}}(\d{{3}})*([.,]\d+)?|(19|20)\d\d[01]\d[0-3]\d(\d{{6}})?", re.I
 ).fullmatch
-NUMBER = re.compile(r"[-+\u2212]?(\d{1,3}([,. ]\d{3})+|\d*)[.,]?\d+").fullmatch
+NUMBER = re.compile(r"[-+\u2212]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]?\d+|(?<=\d))([eE][-+]?\d+)?").fullmatch
 FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*").fullmatch
 SMALL = re.compile(r"-?(\d([.,]\d+)?|10([.,]0+)?)").fullmatch
 YES_OR_NO = re.compile(r"true|false|yes|no|[tfyn01]", re.IGNORECASE).fullmatch

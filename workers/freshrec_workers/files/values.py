@@ -7,7 +7,8 @@ from freshrec_workers.files.database import Database, literal
 from freshrec_workers.files.options import FileError
 from freshrec_workers.files.sheet import Sheet
 
-_GAPS = "('NA', 'N/A', '#N/A', '<NA>', 'NaN', 'nan', 'NaT', 'NULL', 'null', 'None', '\\N')"
+_GAPS = "('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NaT', 'NULL', 'null', 'None', '\\N')"
+_SPELLINGS = f"',\u2212\uff0e{''.join(map(chr, range(0xFF10, 0xFF1A)))}', '.-.0123456789'"  # Also full-width.
 
 
 def cell(sheet: Sheet, column: int | None) -> str:
@@ -40,24 +41,27 @@ def id_flaws(column: str, role: str, exact: bool) -> str:
 
 
 def number_sql(db: Database, table: str, column: str, decimal: str | None) -> str:
-    commas = f"select {column} from {table} where regexp_full_match({column}, '[-+\u2212]?[\\d.]*,\\d+')"
-    surely_decimal = rf"{commas} and not regexp_full_match({column}, '-?[1-9]\d{{0,2}},\d{{3}}')"
     if decimal:
         return _marked_number(column, decimal)
-    mark = "comma" if (example := db.first(commas)) else "point"
-    if example and not db.first(surely_decimal):
+    commas = f"select {column} from {table} where regexp_full_match({column}, '[-+\u2212]?[\\d.]*,\\d+')"
+    example = db.first(commas)
+    comma = example and db.first(rf"{commas} and not regexp_full_match({column}, '-?[1-9]\d{{0,2}},\d{{3}}')")
+    if (
+        example
+        and not comma
+        and not db.first(rf"select 1 from {table} where regexp_matches({column}, '\.\d\d?$')")
+    ):
         raise FileError(
             f"In {example!r} the comma could mark decimals or thousands: "
             "say which with --decimal comma or --decimal point."
         )
-    readings = [as_number(column), _marked_number(column, mark)]
-    return f"coalesce({', '.join(readings[::-1] if example else readings)})"
+    plain = "null" if comma else f"try_cast({column} as double)"
+    return f"coalesce({plain}, {_marked_number(column, 'comma' if comma else 'point')}, {as_number(column)})"
 
 
 def as_number(text: str) -> str:
     """A number with a decimal point or comma, or null."""
-    return f"""coalesce(try_cast({text} as double),
-        try_cast(replace(replace({text}, ',', '.'), '\u2212', '-') as double))"""
+    return f"coalesce(try_cast({text} as double), try_cast(translate({text}, {_SPELLINGS}) as double))"
 
 
 def _marked_number(text: str, decimal: str) -> str:
