@@ -162,7 +162,7 @@ def test_a_broken_json_line_is_shown(read):
         ("", {}, "is empty"),
         ("user,item,type\n", {}, "no rows"),
         ("a\nb\n", {}, "one column"),
-        ("user,item,rating\na,x,good\n", {}, "rating not a number"),
+        ("user,item,rating\na,x,good\n", {}, "look like words"),
         ("who,what,stars\na,x,4\n", {}, "--user; the columns are 'who', 'what', 'stars'"),
         ("customer_id,member_id,item\na,b,x\n", {}, "'customer_id' or 'member_id': choose with --user"),
         ("user,item,note\na,x,4\nb,x,1\n", {}, "--rating note, or --rating none"),

@@ -49,7 +49,7 @@ def id_column(
                     else ""
                 )
                 remedy = f"say --item {events.flag(other)}{swap}, whose values it describes"
-                raise events.question(cause, remedy)
+                events.ask(cause, remedy)
     if not enough:
         best = max(range(sheet.width), key=lambda other: len(ids(other) & rated))
         better = len(ids(best) & rated) > 0.8 * min(len(found), len(rated))

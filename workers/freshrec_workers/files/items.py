@@ -19,7 +19,7 @@ from freshrec_workers.files.database import Database
 from freshrec_workers.files.item_columns import id_column, other_columns
 from freshrec_workers.files.options import FileError, FileOptions
 from freshrec_workers.files.plausibility import Layout
-from freshrec_workers.files.sample import NUMBER, Sample, Values, sample_of
+from freshrec_workers.files.sample import NESTED, NUMBER, Sample, Values, sample_of
 from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.files.summary import Summary
 from freshrec_workers.files.times import seconds_sql
@@ -28,7 +28,6 @@ _NO_TAGS = re.compile(r"\(no \w+ listed\)").fullmatch
 _CODE = re.compile(r"0\d+|\d{16,}").fullmatch  # Digits that would not survive as a number.
 _CURRENCIES = "$€£¥₹ \u00a0"
 _TRUE_OR_FALSE = re.compile("true|false", re.IGNORECASE).fullmatch
-_NESTED = re.compile(r"[\[{].*[\]}]|[\[{].{299}", re.DOTALL).fullmatch
 
 
 def read_items(
@@ -100,7 +99,7 @@ def _attribute_columns(
 ) -> dict[str, int]:
     """By default the fullest named columns that have no other use, and hold neither lists nor objects."""
     free = [at for at, name in enumerate(sheet.names or []) if name not in ("", "op", "ts")]
-    free = [at for at in free if at not in columns.values() and not sample.columns[at].are(_NESTED, 0.5)]
+    free = [at for at in free if at not in columns.values() and not sample.columns[at].are(NESTED, 0.5)]
     chosen = sorted(sorted(free, key=lambda at: -len(sample.columns[at]))[: limits.ATTRIBUTES])
     if flag:
         chosen = [

@@ -5,29 +5,31 @@ A flag settles every doubt about its own role, so each question has an answer th
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
+from typing import NoReturn
 
 from freshrec_workers.files.columns import QUANTITY, assign, choices, plain
 from freshrec_workers.files.database import Database
 from freshrec_workers.files.options import ROLES, FileError, FileOptions
-from freshrec_workers.files.sample import DATE, FRACTION, MANY, NUMBER, SMALL, TIME, YES_OR_NO, Sample, Values
+from freshrec_workers.files.sample import DATE, MANY, NESTED, NUMBER, SMALL, TIME, YES, YES_OR_NO, Sample
 from freshrec_workers.files.sheet import Sheet
 
-Doubts = Iterator[tuple[str, str]]  # Each has a cause and a remedy.
-
-_RATING_WORD = re.compile(r"rating|score|stars|grade|vote")  # In a name, it makes any numbers suspect.
-_NEITHER = ("id", "no", "number", "code", "count", "price", "amount", "phone", *QUANTITY)
-_MARK = re.compile(r"-?9{2,}(\.0)?").fullmatch  # As surveys write "no answer".
-_HIGHEST_USUAL_RATING = 100
+_RATING_NAME = re.compile(r"rating|score|stars|grade|vote").search  # It makes any numbers suspect.
+_OPINION_NAME = re.compile(r"like|recommend|thumb|positive").search
+_TYPE_WORD = re.compile(r"(?i)(\b|_)(view|click|purchas|remov|dislik|unlik|cancel|return|refund)").search
+_OTHER_NAMES = ("id", "no", "number", "code", "count", "price", "amount", "phone", *QUANTITY)
+_MARKS = (99, 999, 9999)  # As surveys write "no answer".
+_LOW_SCALE, _HIGH_SCALE = 10, 100  # The tops of the usual scales of ratings.
 
 
 class Layout:
     """`columns` has the column of each role that has one."""
 
     def __init__(self, sheet: Sheet, sample: Sample, options: FileOptions) -> None:
-        self.sheet, self.sample, self._values, self.options = sheet, sample, sample.columns, options
-        self._times_at = [at for at, values in enumerate(self._values) if at and _surely_times(values)]
+        self.sheet, self.sample, self.options, self._values = sheet, sample, options, sample.columns
+        self._is_type = options.settings.event_types.meaning
+        # An id may have nine digits too.
+        timed = [v.are(DATE) or v.are(lambda text: TIME(text) and len(text) > 9) for v in self._values]
+        self._times = [at for at in range(1, sheet.width) if timed[at]]
         found = self.columns = assign(options.columns, sheet)
         for role in ("user", "item", "type", "time", "rating") if sheet.names is None else ():
             if not options.columns[role] and (role != "user" or "visitor" not in found):
@@ -35,18 +37,28 @@ class Layout:
         self.columns = {role: found[role] for role in ROLES if role in found}
 
     def check(self) -> None:
-        for doubts in (self._shape(), self._ids(), self._ratings(), self._times(), self._unused()):
-            for cause, remedy in doubts:
-                raise self.question(cause, remedy)
+        self._check_shape()
+        for role in ("user", "item"):
+            self._check_ids(role, self.columns.get(role))
+        if "rating" in self.columns and not self.options.rating:
+            self._check_ratings(self.columns["rating"])
+        if "time" in self.columns and not (self.options.time or self.options.time_format):
+            self._check_times(self.columns["time"])
+        # A missed rating or type would make every row a like, and a missed time the present.
+        unused = [at for at in self._free if not plain(self.sheet.label(at)).endswith(_OTHER_NAMES)]
+        for at in sorted(unused, key=lambda at: not _OPINION_NAME(plain(self.sheet.label(at)))):
+            if self._values[at].distinct > 1:
+                (self._check_yes_or_no if self._values[at].are(YES_OR_NO) else self._check_unused)(at)
 
-    def question(self, cause: str, remedy: str) -> FileError:
+    def ask(self, cause: str, remedy: str) -> NoReturn:
         rows = self.sample.rows[:2] if self.columns else []
-        shown = [
-            ", ".join(f"{role} {(row[at] or '')[:40]!r}" for role, at in self.columns.items()) for row in rows
-        ]
-        return FileError(
-            f"{cause}: {remedy}." + (f" Rows as understood: {'; '.join(shown)}." if rows else "")
-        )
+        cells = [[f"{role} {(row[at] or '')[:40]!r}" for role, at in self.columns.items()] for row in rows]
+        shown = f" Rows as understood: {'; '.join(map(', '.join, cells))}." if rows else ""
+        raise FileError(f"{cause}: {remedy}.{shown}")
+
+    def flag(self, at: int) -> str:
+        """How a flag names the column."""
+        return self.sheet.label(at) if re.fullmatch(r"[\w.-]+", self.sheet.label(at)) else str(at + 1)
 
     @property
     def _free(self) -> list[int]:
@@ -55,136 +67,108 @@ class Layout:
     def _unnamed(self, role: str) -> list[int]:
         """With no header, the columns that are clearly types or times, or else that in the role's place."""
         if role == "type":
-            return [
-                at for at in self._free if self._values[at].are(self.options.settings.event_types.meaning)
-            ]
-        times = [at for at in self._times_at if role == "time" and at > 1 and at in self._free]
+            return [at for at in self._free if self._values[at].are(self._is_type)]
+        times = [at for at in self._times if role == "time" and at > 1 and at in self._free]
         return times if len(times) == 1 else [at for at in self._free if at == ROLES.index(role)]
 
-    def flag(self, at: int) -> str:
-        """How a flag names the column."""
-        return self.sheet.label(at) if re.fullmatch(r"[\w.-]+", self.sheet.label(at)) else str(at + 1)
-
-    def _shape(self) -> Doubts:
-        if self.options.item or (self.sheet.names and "item" in self.columns):
-            return
+    def _check_shape(self) -> None:
+        item, named = self.columns.get("item"), bool(self.sheet.names)
         rest = [values for values in self._values[1:] if values]
-        small = sum(values.are(NUMBER) and all(abs(x) <= 100 for x in _numbers(values)) for values in rest)
-        ragged = len({sum(map(bool, row)) for row in self.sample.rows}) > 3 and not self.sheet.names
-        if (len(rest) > 3 and small >= 0.9 * len(rest)) or (ragged and not self._times_at):
-            self.columns = {}
-            yield (
-                "This looks like a matrix or a list, with one row for each user",
-                "give each event its own row",
-            )
+        small = sum(v.are(NUMBER) and all(abs(x) <= _HIGH_SCALE for x in v.numbers) for v in rest)
+        matrix = len(rest) > 3 and small >= 0.9 * len(rest) and not (named and item is not None)
+        ragged = len({sum(map(bool, row)) for row in self.sample.rows}) > 3 and not (named or self._times)
+        if (
+            matrix or ragged or (item is not None and self._values[item].are(NESTED))
+        ) and not self.options.item:
+            raise FileError("This is a matrix or a list, with one row for each user: give each event a row.")
 
-    def _ids(self) -> Doubts:
-        for role in ("user", "item"):
-            at = self.columns.get(role)
-            if at is None and (role == "item" or "visitor" not in self.columns):
-                yield f"No column is known to hold the {role}", self._advice(role)
-            elif at is not None and not self.options.columns[role] and (kind := self._no_ids(at)):
-                yield f"The {role}s in {self.sheet.label(at)} look like {kind}", self._advice(role)
-
-    def _no_ids(self, at: int) -> str | None:
-        values, many = self._values[at], len(self._values[at]) >= MANY
-        if values.are(DATE):
-            return "times"
+    def _check_ids(self, role: str, at: int | None) -> None:
+        if at is None and (role == "item" or "visitor" not in self.columns):
+            cause = f"No column is known to hold the {role}"
+        elif at is not None and not self.options.columns[role] and (kind := self._other_than_ids(at)):
+            cause = f"The {role}s in {self.sheet.label(at)} look like {kind}"
+        else:
+            return
+        ids = [at for at in range(self.sheet.width) if not self._other_than_ids(at)]
         if self.sheet.names:
-            return None
-        if values.are(FRACTION, 0.3):
-            return "measurements"
-        if many and values.are(self.options.settings.event_types.meaning):
-            return "types"
-        if many and at and values.are(SMALL) and not self._values[self.columns.get("rating", 0)].are(SMALL):
-            return "ratings"
-        steps = {
-            int(text) - n for text, n in zip(values, self.sample.numbers, strict=False) if text.isdecimal()
+            self.ask(cause, f"name it with --{role}; {choices(self.sheet)}")
+        if len(ids) < 2:
+            self.ask(cause, "each row needs a user and an item. If it has both, add a header that names them")
+        time = "".join(f" --time {at + 1}" for at in self._times[-1:] if at not in ids[:2])
+        self.ask(cause, f"name the columns, which seem to be --user {ids[0] + 1} --item {ids[1] + 1}{time}")
+
+    def _other_than_ids(self, at: int) -> str | None:
+        values, many = self._values[at], len(self._values[at]) >= MANY
+        if self.sheet.names or values.are(DATE):
+            return "times" if values.are(DATE) else None
+        rated = self._values[self.columns.get("rating", 0)].are(SMALL) and at != self.columns.get("rating")
+        steps = {number - n for number, n in zip(values.numbers, self.sample.numbers, strict=False)}
+        looks = {
+            "gaps": self.sample.rows and not values,
+            "measurements": values.finer_than(1),
+            "types": many and values.are(self._is_type),
+            "ratings": many and at and values.are(SMALL) and not (rated and at == 1),
+            "row numbers": many and not at and len(steps) == 1 and self.sheet.width > 3,
         }
-        return "row numbers" if many and not at and len(steps) == 1 and self.sheet.width > 3 else None
+        return next((kind for kind in looks if looks[kind]), None)
 
-    def _advice(self, role: str) -> str:
-        ids = [at for at, values in enumerate(self._values) if values and not self._no_ids(at)]
-        if self.sheet.names or len(ids) < 2:
-            return f"name it with --{role}; {choices(self.sheet)}"
-        time = "".join(f" --time {at + 1}" for at in self._times_at[-1:] if at not in ids[:2])
-        return f"name the columns, which seem to be --user {ids[0] + 1} --item {ids[1] + 1}{time}"
-
-    def _ratings(self) -> Doubts:
-        if (at := self.columns.get("rating")) is None or self.options.rating:
-            return
+    def _check_ratings(self, at: int) -> None:
         values, flag, unnamed = self._values[at], self.flag(at), not self.sheet.names
-        cause, keep = (
-            f"The ratings in {self.sheet.label(at)} look like",
-            f"if they are ratings, say --rating {flag}",
-        )
-        numbers = sorted(_numbers(Values(v for v in values if v != self.options.not_rated and not _MARK(v))))
+        cause, keep = f"The ratings in {self.sheet.label(at)} look like", f"or else --rating {flag}"
         if values.are(TIME):
-            yield f"{cause} times", f"if they are, say --time {flag}; {keep}"
-        if unnamed and values and not values.are(NUMBER, 0.5) and not self.options.not_rated:
-            yield f"{cause} words", f"say --rating none, or --type {flag} if they are types of event"
-        if not numbers or self.options.settings.scale:
+            self.ask(f"{cause} times", f"say --time {flag}, {keep}")
+        if values and not values.are(NUMBER, 0.5) and not self.options.not_rated:
+            self.ask(f"{cause} words", f"say --rating none, or --type {flag} if they are types of event")
+        numbers = sorted(x for x in values.numbers if x and abs(x) not in _MARKS)
+        if self.options.settings.scale or not (numbers or (unnamed and len(values) >= MANY)):
             return
-        median, high = numbers[len(numbers) // 2], numbers[int((len(numbers) - 1) * 0.98)]
-        low = [count for _, count in sorted(Counter(filter(None, numbers)).items())[:3]]
+        median, high = (numbers[int((len(numbers) - 1) * share)] if numbers else 0 for share in (0.5, 0.98))
+        # Counts have a long tail, or grow ever rarer from the lowest on.
+        low = [count for _, count in sorted(Counter(numbers).items())[:3]]
         falling = len(low) == 3 and low[0] > max(MANY, 0.4 * len(numbers)) and low[1] > low[2]
-        counts = (high > 10 and high > 5 * max(median, 2)) or (falling and (unnamed or high > 10))
-        if numbers[0] >= 0 and counts and not (median == 0 and high <= _HIGHEST_USUAL_RATING and not falling):
-            yield (
-                f"{cause} counts or amounts",
-                f"to read each row as an interaction, say --count {flag}; {keep}",
-            )
-        odd = high > _HIGHEST_USUAL_RATING or (high > 10 and values.are(FRACTION, 0.3))
-        if unnamed and (odd or (len(numbers) >= MANY and numbers[0] == numbers[-1] == 0)):
-            yield f"{cause} ids or measurements", f"to leave them out, say --rating none; {keep}"
+        positive = bool(numbers) and numbers[0] > 0
+        if positive and (high > max(_LOW_SCALE, 5 * median) or (falling and (unnamed or high > _LOW_SCALE))):
+            self.ask(f"{cause} counts or amounts", f"say --count {flag} to read rows as interactions, {keep}")
+        uneven = (
+            values.finer_than(1) if high > _LOW_SCALE else values.finer_than(0.1) and values.finer_than(0.25)
+        )
+        if unnamed and (high > _HIGH_SCALE or not numbers or (positive and uneven)):
+            self.ask(f"{cause} ids or measurements", f"say --rating none to leave them out, {keep}")
         for other in self._free if unnamed else ():
             if self._values[other].are(SMALL) and self._values[other].distinct > 2:
-                yield (
-                    f"The rating could be in column {flag} or {other + 1}",
-                    f"say --rating {flag} or --rating {other + 1}",
-                )
+                self.ask("Two columns could hold the rating", f"say --rating {other + 1}, {keep}")
 
-    def _times(self) -> Doubts:
-        if (at := self.columns.get("time")) is None or self.options.time or self.options.time_format:
-            return
-        values, flag = self._values[at], self.flag(at)
-        counter = plain(self.sheet.label(at)) in ("ts", "timestamp") or len(values) < MANY / 2
-        days = all(20_000 <= x <= 60_000 for x in _numbers(values))  # A spreadsheet's, which are asked about.
-        if values.are(NUMBER) and not (
-            values.are(TIME, 0.5) or days or (counter and not values.are(FRACTION, 0.3))
-        ):
-            remedy = f"if they are no times, say --time none; if they are, --time {flag}"
-            yield f"The numbers in {self.sheet.label(at)} would be times decades ago", remedy
+    def _check_times(self, at: int) -> None:
+        values, label = self._values[at], self.sheet.label(at)
+        counter = (plain(label) in ("ts", "timestamp") or len(values) < MANY / 2) and not values.finer_than(1)
+        days = all(20_000 <= x <= 60_000 for x in values.numbers)  # A spreadsheet's, which are asked about.
+        if values.are(NUMBER) and not (values.are(TIME, 0.5) or days or counter):
+            remedy = f"say --time none if they are no times, or else --time {self.flag(at)}"
+            self.ask(f"The numbers in {label} would be times decades ago", remedy)
 
-    def _unused(self) -> Doubts:
-        """A missed rating or type would make every row a like, and a missed time the present."""
-        options, tested = self.options, [plain(test) for test in self.options.where]
-        missing = {
-            role for role in ("rating", "time", "type") if not options.columns[role]
-        } - self.columns.keys()
-        for at in self._free:
-            values, label, flag = self._values[at], self.sheet.label(at), self.flag(at)
-            filtered = any(test.startswith((plain(label), flag)) for test in tested)
-            if plain(label).endswith(_NEITHER) or values.distinct < 2:
-                continue
-            if values.are(YES_OR_NO):
-                if missing >= {"rating", "type"} and not filtered:
-                    yield (
-                        f"{label!r} says yes or no, and each no would count as a like",
-                        f"say --type {flag} to read likes and dislikes, --where {flag}=true to keep only the "
-                        "rows with a yes, or --type none if it does not matter",
-                    )
-                continue
-            looks = {
-                "time": values.are(TIME),
-                "rating": values.are(NUMBER if _RATING_WORD.search(plain(label)) else SMALL),
-                "type": values.distinct <= MANY and values.are(options.settings.event_types.meaning, 0.05),
-            }
-            for role in [role for role in looks if looks[role] and role in missing]:
-                yield (
-                    f"No column has a usual name for the {role}, but {label!r} may hold it",
-                    (f"say --{role} {flag}, or --{role} none"),
-                )
+    def _is_open(self, role: str) -> bool:
+        return role not in self.columns and not self.options.columns[role]
+
+    def _check_yes_or_no(self, at: int) -> None:
+        label, flag = self.sheet.label(at), self.flag(at)
+        tested = any(plain(test).startswith((plain(label), flag)) for test in self.options.where)
+        matters = _OPINION_NAME(plain(label)) or (self._is_open("rating") and self._is_open("type"))
+        if matters and not (tested or self.options.type or "rating" in self.columns):
+            other = self.flag(self.columns["type"]) if "type" in self.columns else "none"
+            keep = f"--where '{flag}={next(filter(YES, self._values[at]), 'true')}' to keep those with a yes"
+            remedy = f"say --type {flag} to read likes and dislikes, {keep}, or else --type {other}"
+            self.ask(f"{label!r} says yes or no, and a row with a no would count for its item", remedy)
+
+    def _check_unused(self, at: int) -> None:
+        values, label = self._values[at], self.sheet.label(at)
+        looks = {
+            "time": values.are(TIME),
+            "rating": values.are(NUMBER if _RATING_NAME(plain(label)) else SMALL),
+            "type": values.distinct <= MANY and values.are(lambda x: self._is_type(x) or _TYPE_WORD(x), 0.02),
+        }
+        for role in filter(self._is_open, filter(looks.get, looks)):
+            cause = f"No column has a usual name for the {role}, but {label!r} may hold it"
+            self.ask(cause, f"say --{role} {self.flag(at)}, or --{role} none")
 
     def check_marks(self, db: Database) -> None:
         """Ask about a lowest or highest rating that stands apart, as a mark for "not rated" does."""
@@ -198,22 +182,9 @@ class Layout:
         # More zeros than chance would give, by three standard deviations.
         spike = lowest == 0 and count > 1.5 * next_count + 3 * (next_count + 1) ** 0.5
         marks = [lowest] if spike or lowest < 0 <= second else []
-        marks += [
-            end[0][0] for end in (low, high) if _MARK(f"{end[0][0]}") and abs(end[0][0]) > 2 * abs(end[1][0])
-        ]
+        marks += [x for (x, _), (inner, _), *_ in (low, high) if abs(x) in _MARKS and abs(x) > 2 * abs(inner)]
         for mark in marks:
-            raise self.question(
-                f'The rating {mark:g} in {self.sheet.label(self.columns["rating"])} may mean "not rated"',
-                f"say --not-rated {mark:g} to read those rows as interactions, or else --not-rated none",
+            cause = f'The rating {mark:g} in {self.sheet.label(self.columns["rating"])} may mean "not rated"'
+            self.ask(
+                cause, f"say --not-rated {mark:g} to read it as an interaction, or else --not-rated none"
             )
-
-
-def _surely_times(values: Values) -> bool:
-    """Ids may have nine digits too."""
-    return values.are(DATE) or values.are(lambda text: TIME(text) and len(text) > 9)
-
-
-def _numbers(values: Values) -> Iterator[float]:
-    for text in filter(NUMBER, values):
-        with suppress(ValueError):
-            yield float(text.replace(",", "."))

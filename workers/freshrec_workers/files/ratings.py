@@ -9,7 +9,7 @@ from freshrec_workers.files.columns import QUANTITY, plain
 from freshrec_workers.files.database import Database, literal
 from freshrec_workers.files.options import FileError, FileOptions
 from freshrec_workers.files.plausibility import Layout
-from freshrec_workers.files.sample import YES_OR_NO
+from freshrec_workers.files.sample import YES, YES_OR_NO
 from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.files.summary import EXAMPLE_CHARACTERS, EXAMPLES, LeftOut, Summary
 from freshrec_workers.files.times import seconds_sql
@@ -90,9 +90,7 @@ def _meaning_sql(db: Database, column: str, options: FileOptions) -> str:
     )
     meanings = {spelling: options.settings.event_types.meaning(spelling) for (spelling,) in found.fetchall()}
     if options.type and all(map(YES_OR_NO, meanings)):
-        meanings = {
-            key: known or ("like" if key[0] in "tTyY1" else "dislike") for key, known in meanings.items()
-        }
+        meanings = {key: known or ("like" if YES(key) else "dislike") for key, known in meanings.items()}
     if unknown := [key for key, meaning in meanings.items() if meaning not in (*TYPES, *_ROW_OPS, IGNORE)]:
         raise unknown_types(unknown, column)
     cases = " ".join(f"when {literal(key)} then '{meaning}'" for key, meaning in meanings.items())
@@ -136,6 +134,8 @@ def _convert(db: Database, sheet: Sheet, columns: dict[str, int], options: FileO
                     {seconds_sql(db, "kept", "ts", options, typed["time"], exact)} as seconds
                 from cells)) as row""")
     db.execute("drop view kept; drop table cells")
+    if db.first("select count(*) = count(distinct hash(usr, item, ts)) from judged where rating is not null"):
+        return
     # Of two ratings with one time the later row wins. Sent again, the earlier would win for a moment.
     db.execute("""
         update judged set flaw = 'rated again at the same time',

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isfinite, remainder
 
+from freshrec.conditions import as_number
 from freshrec_workers.files.database import Database
 from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.files.values import cell
@@ -19,9 +21,11 @@ TIME = re.compile(
     rf"{_DATE}|([6-9]|1\d)\d{{8}}(\d{{3}})*([.,]\d+)?|(19|20)\d\d[01]\d[0-3]\d(\d{{6}})?", re.I
 ).fullmatch
 NUMBER = re.compile(r"[-+\u2212]?(\d{1,3}([,.'\s]\d{3})+|\d*)([.,]?\d+|(?<=\d))([eE][-+]?\d+)?").fullmatch
-FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*").fullmatch
 SMALL = re.compile(r"-?(\d([.,]\d+)?|10([.,]0+)?)").fullmatch
-YES_OR_NO = re.compile(r"true|false|yes|no|[tfyn01]", re.IGNORECASE).fullmatch
+_YES = "true|yes|[ty1]|up|positive|recommended"
+YES = re.compile(_YES, re.IGNORECASE).fullmatch
+YES_OR_NO = re.compile(rf"{_YES}|false|no|[fn0]|down|negative|not recommended", re.IGNORECASE).fullmatch
+NESTED = re.compile(r"[\[{].*[\]}]|[\[{].{299}", re.DOTALL).fullmatch  # A list or object, perhaps cut short.
 
 
 class Values(list[str]):
@@ -33,6 +37,14 @@ class Values(list[str]):
     @property
     def distinct(self) -> int:
         return len(set(self))
+
+    @property
+    def numbers(self) -> list[float]:
+        return [x for text in self if (x := as_number(text.replace(",", "."))) is not None]
+
+    def finer_than(self, step: float) -> bool:
+        """Whether many are numbers that lie between the multiples of `step`."""
+        return sum(abs(remainder(x, step)) > 1e-6 for x in self.numbers if isfinite(x)) > 0.3 * len(self)
 
 
 @dataclass(frozen=True)
