@@ -50,6 +50,7 @@ class StackRecord(msgspec.Struct):
     api_key: str | None = None
     admin_key: str | None = None
     prefix: str = ""  # That of its workers and its API server.
+    redis_nodes: list[tuple[str, int]] = []  # Of a cluster, whose processes are redis, redis-2 and so on.
     open: bool = False  # Whether `up --open` asked for no passwords.
 
     def __repr__(self) -> str:
@@ -71,6 +72,10 @@ class StackRecord(msgspec.Struct):
 
     def write(self, home: Path) -> None:
         write_private(home / FILE, msgspec.json.encode(self))
+
+    def serves(self, server: str) -> bool:
+        """Whether kafka, api or redis is running. Of a cluster, any node will do."""
+        return any(self.runs(name) for name in self.processes if name.partition("-")[0] == server)
 
     def runs(self, name: str) -> bool:
         return name in self.processes and self.processes[name].process() is not None

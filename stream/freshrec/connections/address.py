@@ -51,7 +51,7 @@ def local_stack(server: Server, settings: Settings) -> "StackRecord | None":
 
     # The port of a stack that has stopped may be someone else's by now, and must not get its password.
     stack = StackRecord.read(settings.home)
-    if stack is None or not stack.runs(server):
+    if stack is None or not stack.serves(server):
         return None
     return stack if not named or re.search(rf":{named[1]}(/|$)", getattr(stack, server)) else None
 

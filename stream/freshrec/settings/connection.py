@@ -63,7 +63,8 @@ class ConnectionSettings(Group):
     """Kafka's bootstrap servers, as `host:port,host:port`. Unset, the stack that `freshrec up` started."""
     redis: Annotated[str, AfterValidator(_redis_url)] | None = None
     """Redis, as `redis://user:password@host:port/db`. For TLS use `rediss://`, and add
-    `?ssl_ca_certs=FILE` for your own authority. Unset, the stack that `freshrec up` started."""
+    `?ssl_ca_certs=FILE` for your own authority. It may name any node of a Redis Cluster. Unset, the stack
+    that `freshrec up` started."""
     topic: Name = "ratings"
     """The Kafka topic that carries events."""
     prefix: Name = "freshrec"

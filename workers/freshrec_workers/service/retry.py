@@ -49,8 +49,10 @@ class RetryPolicy:
 
     def redis(self) -> Any:
         """A client that repeats a command until it gets through. Every one that a worker sends is safe to."""
-        client: Any = self.retry(connect_redis, self._settings, timeout=30)
+        client: Any = self.retry(lambda: connect_redis(self._settings, timeout=30).resolve())
         client.connection_pool.connection_kwargs["command_packer"] = _Packer()
+        client.connection_pool.disconnect()
+        client.connection_pool.reset()  # The connection that asked what kind of Redis it is has no packer.
         execute = client.execute_command
 
         def execute_on_primary(*arguments: Any, **options: Any) -> Any:

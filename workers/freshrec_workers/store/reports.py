@@ -31,6 +31,10 @@ for at = 1, #stored, 2 do
 end
 redis.call('HSET', KEYS[1], ARGV[1], string.format('%.3f ', now) .. ARGV[2])
 """
+# In a cluster, the time must come from the node that dated the reports.
+_READ = """#!lua flags=no-writes
+return {redis.call('HVALS', KEYS[1]), redis.call('TIME')}
+"""
 # Redis refuses to start a script that may write whenever it would refuse a write.
 _MAY_WRITE = """#!lua flags=allow-oom
 return 1
@@ -116,7 +120,7 @@ def shaping_settings(settings: Settings) -> dict[str, Any]:
 class Reports:
     def __init__(self, redis: Any, prefix: str) -> None:
         self._redis, self._keys = redis, StateKeys(prefix)
-        self._write = redis.register_script(_WRITE)
+        self._scripts: dict[str, Any] = {}
 
     def write(self, report: Report) -> None:
         """Store a report, and drop those of workers that are gone."""
@@ -140,14 +144,19 @@ class Reports:
 
     def check_writable(self) -> None:
         """Raise what Redis would answer to a report, and write nothing."""
-        self._redis.register_script(_MAY_WRITE)([self._keys.workers])
+        self._run(_MAY_WRITE, self._keys.workers)
 
     def _store(self, key: str, report: Report | ServerReport) -> None:
-        self._write([key], [report.name, msgspec.json.encode(report), SILENT_SECONDS])
+        self._run(_WRITE, key, report.name, msgspec.json.encode(report), SILENT_SECONDS)
+
+    def _run(self, script: str, key: str, *arguments: Any) -> Any:
+        if script not in self._scripts:  # Not before, since registering connects to Redis.
+            self._scripts[script] = self._redis.register_script(script)
+        return self._scripts[script]([key], arguments)
 
     def _alive(self, key: str, kind: type) -> tuple[float, list[Any]]:
-        stored, (seconds, micros) = self._redis.pipeline(transaction=False).hvals(key).time().execute()
-        now, alive = seconds + micros / 1e6, []
+        stored, (seconds, micros) = self._run(_READ, key)
+        now, alive = int(seconds) + int(micros) / 1e6, []
         for value in stored:
             with suppress(ValueError, msgspec.DecodeError):  # The next write drops what is no report.
                 written, report = value.split(b" ", 1)
