@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from freshrec_workers.models.ranking.census import COHORTS, cohort_of, share_near
+from freshrec_workers.models.ranking.population import COHORTS, cohort_of, share_near
 from tests.models.ranking.streams import event, fed
 
 ITEMS = 1000
@@ -136,6 +136,51 @@ def test_verdicts_follow_from_the_rows():
     np.testing.assert_allclose(totals.sums.values, sums, atol=1e-9)
 
 
+@pytest.mark.parametrize("offered", [range(60), range(500, 560), range(0, 900, 30)])
+def test_picks_at_sign_up_make_no_suspects(offered):
+    rng, events = np.random.default_rng(3), audience()
+    for n in range(150):
+        events += [event(f"new{n}", f"i{item}", 5) for item in rng.choice(offered, 10, replace=False)]
+        events += [event(rng.choice(HONEST), f"i{rng.choice(offered)}", 5)]
+    store = fed(events, step=50)
+    store.polish()
+    assert not store.suspects()
+    store.engine.ranker.derive()
+    assert not store.suspects()
+
+
+@pytest.mark.parametrize("looks", [{"blind": True}, {"size": 12}])
+def test_later_honest_activity_clears_a_suspect(looks):
+    store = fed(audience() + burst(**looks))
+    before = suspected(store)
+    store.apply(profile(np.random.default_rng(4), "fake9", size=15))
+    store.apply(profile(np.random.default_rng(5), "fake10", size=15, blind=True))
+    store.polish()
+    assert before - suspected(store) == {"fake9"}
+    store.engine.ranker.derive()
+    assert before - suspected(store) == {"fake9"}
+
+
+def test_old_users_who_happen_to_be_among_a_burst_are_not_suspects():
+    honest, fakes = audience(), burst(blind=True)
+    old = [event(user, "target", 5, ts=fakes[len(fakes) // 2]["ts"]) for user in ("u1", "u2")]
+    store = fed(honest + fakes + old)
+    assert len(suspected(store)) >= 27
+    assert not suspected(store) & set(HONEST)
+    assert all(f"a burst of {len(suspected(store))} accounts" in one.reason for one in store.suspects())
+
+
+def test_visitors_who_dislike_are_named_as_such():
+    honest = audience()
+    fakes = [
+        event(None, one["item"], visitor=one["user"], type="dislike" if one["item"] == "i20" else "view")
+        for one in burst(item="i20", blind=True)
+    ]
+    store = fed(honest + fakes)
+    assert "fake9" in suspected(store)
+    assert store.suspects()[0].reason.startswith("is a visitor who buried")
+
+
 def test_a_second_wave_is_caught_too():
     rng = np.random.default_rng(2)
     events = audience() + burst(count=60, blind=True)
@@ -144,21 +189,21 @@ def test_a_second_wave_is_caught_too():
     assert sum(user.startswith("again") for user in suspected(store)) >= 18
 
 
-def test_the_census_matches_numpy():
+def test_the_population_statistics_match_numpy():
     events = audience()
     store = fed(events + [event(e["user"], e["item"], op="delete") for e in events[::7]], step=500)
     defence, rows = store.engine.ranker.stats.detector, store.engine.data.rows
-    census, sizes, counts = (
-        defence._census[0],
+    population, sizes, counts = (
+        defence.population[0],
         rows.users["size"][:400],
         rows.items["size"][rows.items["size"] > 0],
     )
     expected = len(counts), counts.sum(), np.log(counts).sum(), counts @ np.log(counts)
     np.testing.assert_allclose(
-        [census[n] for n in ("items", "entries", "by_item", "by_entry")], expected, rtol=1e-6
+        [population[n] for n in ("items", "entries", "by_item", "by_entry")], expected, rtol=1e-6
     )
     bands = np.floor(8 * np.log2(sizes)) + 1
-    assert share_near(census, 35) == pytest.approx(np.mean(np.abs(bands - 35) <= 1))
+    assert share_near(population, 35) == pytest.approx(np.mean(np.abs(bands - 35) <= 1))
     defence.derive()
-    cohorts = [cohort_of(joined, census) for joined in defence.accounts.values["joined"][:400]]
+    cohorts = [cohort_of(joined, population) for joined in defence.accounts.values["joined"][:400]]
     np.testing.assert_allclose(cohorts, np.arange(400) * COHORTS / 400, atol=1)

@@ -1,4 +1,4 @@
-"""The timeline, the totals and their top_items follow from the rows."""
+"""The timeline, the totals and their top items follow from the rows."""
 
 import random
 
@@ -8,7 +8,7 @@ import pytest
 from freshrec_workers.data.arrays import FACT
 from freshrec_workers.models.ranking import timeline as timelines
 from freshrec_workers.models.ranking.timeline import AGES, BURST, HALF_LIVES, WEIGHTS, age_of
-from tests.models.ranking.streams import described, entries_of, event, fed
+from tests.models.ranking.streams import described, entries_of, event, fed, strength_of
 from tests.reference import random_events
 
 LIKE_COUNTS = [5, 6]
@@ -22,21 +22,23 @@ def all_entries(data):
 
 
 def expected_counts(data):
+    """Over everyone, and then over established accounts."""
     users, entries = all_entries(data)
-    counts = np.zeros((len(data.items), len(HALF_LIVES)))
+    counts = np.zeros((len(data.items), 2, len(HALF_LIVES)))
     for at, (user, entry) in enumerate(zip(users, entries, strict=True)):
-        liked, at_once = (
-            not entry["rating"] < data.scale.like_from,
-            users[max(at - BURST, 0) : at + 1] == user,
-        )
-        weights = np.array([at_once.sum() ** -0.5, liked, liked * 3 / (2 + (users[: at + 1] == user).sum())])
-        counts[entry["other"]] += weights[list(WEIGHTS)] * 0.5 ** ((len(users) - 1 - at) / HALF_LIVES)
-    return counts
+        liked, own = not entry["rating"] < data.scale.like_from, np.flatnonzero(users[: at + 1] == user)
+        attention = strength_of(entry["rating"], data.scale) / np.sqrt((own >= at - BURST).sum())
+        weights = np.array([attention, liked, liked * 3 / (2 + len(own))])
+        past, served = len(own) - 1, min((at - own[0] - 1) / (at // 4 + 1), 1)
+        reputation = min(max(served * min(past / 4, 1), past / 100), 1) ** 2
+        decayed = weights[list(WEIGHTS)] * 0.5 ** ((len(users) - 1 - at) / HALF_LIVES)
+        counts[entry["other"]] += np.outer([1, reputation], decayed)
+    return counts.reshape(len(counts), -1)
 
 
 def counts_of(store):
     timeline = store.engine.ranker.stats.timeline
-    return timeline.sums.values[: len(store.engine.data.items)] * timeline.decay()
+    return timeline.sums.values[: len(store.engine.data.items)] * np.tile(timeline.decay(), 2)
 
 
 def distinct_pairs(count, seed=0):
@@ -47,7 +49,7 @@ def distinct_pairs(count, seed=0):
 @pytest.mark.parametrize("step", [1, 300])
 def test_counts_match_numpy(step):
     store = fed(distinct_pairs(900), step, scale=(1, 5))
-    np.testing.assert_allclose(counts_of(store), expected_counts(store.engine.data), rtol=1e-5)
+    np.testing.assert_allclose(counts_of(store), expected_counts(store.engine.data), atol=1e-5)
 
 
 @pytest.mark.parametrize("arrival", ["by partition", "reversed", "shuffled"])
@@ -70,7 +72,7 @@ def test_repeats_deletes_and_erases_leave_what_the_rows_give(seed):
     store = fed(random.Random(seed).sample(events, len(events)) * 2, step=11, scale=(0.5, 5))
     store.polish()
     data, totals = store.engine.data, store.engine.ranker.stats.totals
-    _, entries = all_entries(data)
+    users, entries = all_entries(data)
     ratings = entries["rating"]
     parts = (
         np.ones(len(ratings)),
@@ -78,13 +80,30 @@ def test_repeats_deletes_and_erases_leave_what_the_rows_give(seed):
         ~np.isnan(ratings),
         np.nan_to_num(ratings),
     )
-    totals = np.array([np.bincount(entries["other"], part, len(data.items)) for part in parts]).T
-    np.testing.assert_allclose(totals.sums.values[: len(totals)], totals, atol=1e-9)
-    # A removed entry still ages the others, until the next recount.
+
+    def check_totals():
+        trust = store.engine.ranker.stats.trust.values[users]
+        expected = np.array([np.bincount(entries["other"], trust * part, len(data.items)) for part in parts])
+        np.testing.assert_allclose(totals.sums.values[: len(data.items)], expected.T, atol=1e-9)
+
+    check_totals()
+    # A removed entry may leave a gap, which ages the others a little.
     np.testing.assert_allclose(counts_of(store)[:, 6], expected_counts(data)[:, 6], rtol=0.05, atol=1e-9)
     store.engine.ranker.derive()
-    np.testing.assert_allclose(totals.sums.values[: len(totals)], totals, atol=1e-9)
-    np.testing.assert_allclose(counts_of(store), expected_counts(data), rtol=1e-5)
+    check_totals()
+    np.testing.assert_allclose(counts_of(store), expected_counts(data), atol=1e-5)
+
+
+@pytest.mark.parametrize("loop", [1, 7, 300])
+def test_a_loop_of_repeats_counts_as_its_last_round(loop):
+    honest, repeats = distinct_pairs(2000), [event("looper", f"i{n % loop}") for n in range(9000)]
+    once, looped = fed(honest + repeats[-loop:]), fed(honest + repeats, step=250)
+    ids = once.engine.data.items.ids
+    assert ids == looped.engine.data.items.ids
+    assert looped.engine.ranker.stats.timeline.size <= 2000 + loop * 9 // 8
+    np.testing.assert_allclose(
+        counts_of(looped)[:, 5], counts_of(once)[:, 5], rtol=0.02 if loop > 7 else 1e-6
+    )
 
 
 def test_counts_stay_right_past_the_window():
@@ -110,7 +129,7 @@ def test_an_age_is_the_number_of_newer_entries_to_a_quarter_of_a_doubling():
     assert ages == AGES[np.searchsorted(AGES, np.arange(1, len(times) + 1))].tolist()
 
 
-def test_leaders_match_a_full_sort_as_items_rise_fall_and_are_hidden():
+def test_top_items_match_a_full_sort_as_items_rise_fall_and_are_hidden():
     rng, store = np.random.default_rng(0), fed([], scale=(1, 5))
     timeline, data = store.engine.ranker.stats.timeline, store.engine.data
     store.apply([event(f"u{n % 89}", f"i{n}", 5) for n in range(1500)])

@@ -37,7 +37,7 @@ class Data:
 
     def learn_scale(self, changes: Array) -> bool:
         """The rows have just taken these changes. Say whether that has made likes of other ratings."""
-        return self.scale.learn(changes)
+        return self.scale.learn(changes, self.rows)
 
     def add_users(self, ids: list[str]) -> Indices:
         added = self.users.add(ids)

@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from freshrec_workers.data.ids import is_visitor, public_id
 from freshrec_workers.data.rows import line_entries
 from freshrec_workers.data.strength import grading_of
 from freshrec_workers.engine.engine import Engine
@@ -29,16 +30,15 @@ def suspects(engine: Engine) -> list[Suspect]:
         return []
     accounts = stats.detector.accounts.values[: len(data.users)]
     users = np.flatnonzero(accounts["verdict"])
-    burst_sizes = np.bincount(accounts["target"][users])
     for user in users.tolist():
         target, row = accounts[user]["target"], line_entries(data.rows.users[user], data.rows.entries)
         [rating] = row["rating"][row["other"] == target]
         did = "pushed" if extreme(rating, grading_of(data.scale)) > 0 else "buried"
         reason = (
-            f"{did} this item in a burst of {burst_sizes[target]:,} accounts, made at about the same time, "
-            f"{_LOOKS[accounts[user]['verdict']]}"
+            f"{did} this item in a burst of {accounts[user]['burst']:,} accounts, "
+            f"made at about the same time, {_LOOKS[accounts[user]['verdict']]}"
         )
-        found.append(
-            Suspect(data.users.ids[user], float(stats.trust.values[user]), data.items.ids[target], reason)
-        )
+        id_, weight = data.users.ids[user], float(stats.trust.values[user])
+        who = "is a visitor who " if is_visitor(id_) else ""
+        found.append(Suspect(public_id(id_), weight, data.items.ids[target], who + reason))
     return found

@@ -6,11 +6,15 @@ from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.data import Data
 from freshrec_workers.data.kernel import bare_helper, bare_kernel
 from freshrec_workers.data.prefetch import prefetch
+from freshrec_workers.data.searches import lower_bound
 from freshrec_workers.data.table import Column
+
+# Filling the pools anew is cheaper than looking at more moved items than this, plus a share of all items.
+_MOST_MOVED, _MOVED_ONE_IN = 2000, 8
 
 
 class TopItems:
-    """For each of some `fields` of a column, the shown items that lead it.
+    """For each of some `fields` of a column, the visible items that lead it.
 
     A pool holds twice the `depth` that is asked for, and no item outside it is above its floor. So only
     items that moved need a look, until so many have left the pool that it must be filled again.
@@ -21,7 +25,7 @@ class TopItems:
         self._pools = np.zeros((len(fields), 2 * depth), np.int32)
         self._sizes = np.zeros(len(fields), np.int64)
         self._floors = np.zeros(len(fields))
-        self._keys = np.zeros(2 * depth)
+        self._keys = np.zeros(2 * depth)  # A pool's values, negated so that they rise.
         self._pooled = data.items.column(f"pooled {fields}", np.bool_)
         self._moved: list[Indices] = []
         self.reset()
@@ -42,7 +46,7 @@ class TopItems:
         if self._allowance < 0 or (self._moved and not self._update(np.concatenate(self._moved))):
             self._refill()
         self._moved.clear()
-        self._allowance = 2000 + len(self._data.items) // 8
+        self._allowance = _MOST_MOVED + len(self._data.items) // _MOVED_ONE_IN
         return self._pools, np.minimum(self._sizes, self._depth)
 
     def _update(self, moved: Indices) -> bool:
@@ -71,14 +75,14 @@ class TopItems:
 
 
 @bare_helper
-def _place(keys: Array, pool: Indices, size: int, value: float, item: int) -> int:
+def _place(keys: Array, pool: Indices, size: int, key: float, item: int) -> int:
     """Where an item belongs. Most stay in order, so the end is tried first. A tie goes to the older item."""
-    low, high, middle = 0, size, size - 1
-    while low < high:
-        above = keys[middle] > value or (keys[middle] == value and pool[middle] < item)
-        low, high = middle + 1 if above else low, high if above else middle
-        middle = (low + high) // 2
-    return low
+    if not size or keys[size - 1] < key or (keys[size - 1] == key and pool[size - 1] < item):
+        return size
+    first = lower_bound(keys, 0, size, key)
+    if keys[first] > key:
+        return first
+    return lower_bound(pool, first, lower_bound(keys, first, size, np.nextafter(key, np.inf)), item)
 
 
 @bare_helper
@@ -112,15 +116,15 @@ def _update(
                 continue
             pooled[item] = True
             if size == room:
-                floor = min(value, keys[room - 1])
+                floor = min(value, -keys[room - 1])
                 if value == floor:
                     continue
                 size -= 1
                 pooled[pool[size]] = False
-            place = _place(keys, pool, size, value, item)
+            place = _place(keys, pool, size, -value, item)
             _shift(keys[place : size + 1])
             _shift(pool[place : size + 1])
-            keys[place], pool[place] = value, item
+            keys[place], pool[place] = -value, item
             size += 1
         for item in pool[:size]:
             pooled[item] = False

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from freshrec_workers.data.arrays import NEVER, Array
+from freshrec_workers.data.arrays import NEVER, Array, Indices
 from freshrec_workers.data.data import Data
 from freshrec_workers.data.entries import is_like
 from freshrec_workers.data.kernel import bare_helper, bare_kernel
@@ -10,7 +10,7 @@ from freshrec_workers.data.rows import line_entries
 from freshrec_workers.data.table import Column
 from freshrec_workers.models.ranking.top_items import TopItems
 
-ENTRIES, LIKES, RATINGS, TOTAL = range(4)
+ENTRIES, LIKES, RATINGS, TOTAL = range(4)  # TOTAL is the sum of the ratings.
 
 
 class ItemTotals:
@@ -24,30 +24,30 @@ class ItemTotals:
         _learn(self.sums.values, self.overall, self._trust.values, changes, float(self._data.scale.like_from))
         self.top_items.note(changes["item"])
 
-    def reweigh(self, user: int, change: float) -> None:
-        """This user's trust has changed by so much."""
-        self._add_rows(user, np.array([change], np.float32))
-        rows = self._data.rows
-        self.top_items.note(line_entries(rows.users[user], rows.entries)["other"].copy())
+    def reweigh(self, users: Indices, changes: Array) -> None:
+        """These users' trust has changed by so much."""
+        items = np.empty(self._data.rows.users["size"][users].sum(), np.int32)
+        self._add_rows(users, changes, items)
+        self.top_items.note(items)
 
     def derive(self) -> None:
         self.sums.values[: len(self._data.items)] = self.overall[:] = 0
-        self._add_rows(0, self._trust.values[: len(self._data.users)])
+        users = np.arange(len(self._data.users), dtype=np.int32)
+        self._add_rows(users, self._trust.values, users[:0])
         self.top_items.reset()
 
-    def _add_rows(self, first: int, weights: Array) -> None:
-        users, entries = self._data.rows[:2]
+    def _add_rows(self, users: Indices, weights: Array, items: Indices) -> None:
         like_from = float(self._data.scale.like_from)
-        _add_rows(self.sums.values, self.overall, users[first:], entries, weights, like_from)
+        _add_rows(self.sums.values, self.overall, *self._data.rows[:2], users, weights, like_from, items)
 
 
 @bare_helper
-def _add(sums: Array, at: int, rating: float, weight: float, like_from: float) -> None:
-    sums[at, ENTRIES] += weight
-    sums[at, LIKES] += weight * is_like(rating, like_from)
-    if not np.isnan(rating):
-        sums[at, RATINGS] += weight
-        sums[at, TOTAL] += weight * rating
+def _add(sums: Array, overall: Array, item: int, rating: float, weight: float, like_from: float) -> None:
+    rated = not np.isnan(rating)
+    parts = 1.0, np.float64(is_like(rating, like_from)), np.float64(rated), np.float64(rating if rated else 0)
+    for field, part in enumerate(parts):
+        sums[item, field] += weight * part
+        overall[0, field] += weight * part
 
 
 @bare_kernel
@@ -55,15 +55,25 @@ def _learn(sums: Array, overall: Array, trust: Array, changes: Array, like_from:
     for change in changes:
         for rating, ts, sign in ((change["old"], change["old_ts"], -1.0), (change["new"], change["ts"], 1.0)):
             if ts != NEVER:
-                _add(sums, change["item"], rating, sign * trust[change["user"]], like_from)
-                _add(overall, 0, rating, sign * trust[change["user"]], like_from)
+                _add(sums, overall, change["item"], rating, sign * trust[change["user"]], like_from)
 
 
 @bare_kernel
 def _add_rows(
-    sums: Array, overall: Array, users: Array, entries: Array, weights: Array, like_from: float
+    sums: Array,
+    overall: Array,
+    lines: Array,
+    entries: Array,
+    users: Indices,
+    weights: Array,
+    like_from: float,
+    items: Indices,
 ) -> None:
-    for user, weight in enumerate(weights):
-        for entry in line_entries(users[user], entries):
-            _add(sums, entry["other"], entry["rating"], weight, like_from)
-            _add(overall, 0, entry["rating"], weight, like_from)
+    """Add each user's row with its weight, and note its items in `items` as far as there is room."""
+    count = 0
+    for at, user in enumerate(users):
+        for entry in line_entries(lines[user], entries):
+            _add(sums, overall, entry["other"], entry["rating"], np.float64(weights[at]), like_from)
+            if count < len(items):
+                items[count] = entry["other"]
+                count += 1

@@ -1,4 +1,11 @@
-"""How an item has been received over all time: its likes, their share, and its mean rating."""
+"""How an item has been received over all time: its likes, their share, and its mean rating.
+
+popular = 1 + likes
+like-share = the item's share of likes / the overall share
+mean-rating = (1 + (the item's mean - the overall mean) / width of the scale)^4
+
+The share and the mean are Bayesian averages, shrunk towards the overall ones.
+"""
 
 from typing import ClassVar
 

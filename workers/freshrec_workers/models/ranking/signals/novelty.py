@@ -1,4 +1,10 @@
-"""How new an item is: to everyone, and to a user who has been away."""
+"""How new an item is: to everyone, and to a user who has been away.
+
+novelty = (YOUNG + age of the oldest entry) / (YOUNG + age of the item's first entry)
+missed = 1 + share of likes * entries since the user was last seen / (entries until then + KNOWN)
+
+Anyone can make an item new by naming it, so it is taken to be no younger than LONE_AGE / likes^3.
+"""
 
 from typing import ClassVar
 
@@ -11,11 +17,13 @@ from freshrec_workers.data.rows import Rows, line_entries
 from freshrec_workers.data.searches import SEARCH, aim, narrow
 from freshrec_workers.models.ranking.candidates import Candidates
 from freshrec_workers.models.ranking.signals.signal import Signal
-from freshrec_workers.models.ranking.timeline import WINDOW, age_of
-from freshrec_workers.models.ranking.totals import ENTRIES
+from freshrec_workers.models.ranking.timeline import age_of
+from freshrec_workers.models.ranking.totals import ENTRIES, LIKES
 
 YOUNG = 200  # Ages well under this are all alike.
-HALVINGS = 5  # How many raters a user knew of is estimated in a long line, to spare cache misses.
+LONE_AGE = 2000  # An item with one like is taken to be at least so old.
+KNOWN = 2  # Entries that every item is taken to have had before.
+HALVINGS = 5  # Steps of the search for a user's last visit among an item's postings. Each may miss the cache.
 
 
 class Novelty(Signal):
@@ -33,6 +41,7 @@ def _score(
     candidates: Candidates, rows: Rows, totals: Array, milestones: Array, searches: Array, values: Array
 ) -> None:
     users, entries, lines, postings = rows.users, rows.entries, rows.items, rows.postings
+    oldest = age_of(milestones[-1], milestones)
     for n, user in enumerate(candidates.users):
         items = candidates.items[n, : candidates.sizes[n]]
         has_row = user >= 0 and users[user]["size"] > 0
@@ -44,10 +53,12 @@ def _score(
             prefetch(postings, line["start"] + line["size"] - 1)
         narrow(searches[: len(items)], postings, HALVINGS * has_row)
         for at, item in enumerate(items):
-            line, trusted, search = lines[np.uint32(item)], totals[np.uint32(item), ENTRIES], searches[at]
-            if trusted > 0:
+            line, search = lines[np.uint32(item)], searches[at]
+            trusted, likes = totals[np.uint32(item), ENTRIES], totals[np.uint32(item), LIKES]
+            if likes > 0 and line["size"]:
                 first, last = np.uint64(line["start"]), np.uint64(line["start"] + line["size"] - 1)
-                values[0, n, at] = (YOUNG + WINDOW) / (YOUNG + age_of(postings[first]["ts"], milestones))
-                known = search["start"] - line["start"] + (search["size"] - 1) / 2
-                known = line["size"] if postings[last]["ts"] <= last_seen else known
-                values[1, n, at] = (trusted + 2) / (min(known, trusted) + 2) if has_row else 1
+                age = max(age_of(postings[first]["ts"], milestones), min(LONE_AGE / likes**3, oldest))
+                values[0, n, at] = (YOUNG + oldest) / (YOUNG + age)
+                if has_row and postings[last]["ts"] > last_seen:
+                    known = min(search["start"] - line["start"] + (search["size"] - 1) / 2, trusted)
+                    values[1, n, at] = 1 + likes / trusted * (trusted - known) / (known + KNOWN)

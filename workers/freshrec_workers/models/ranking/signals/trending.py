@@ -1,18 +1,27 @@
-"""What is being rated and liked now, at several half-lives: x = 1 + count / FLOOR."""
+"""What is being rated and liked now, at several half-lives: x = 1 + support * count / FLOOR.
+
+New accounts count as far as established ones confirm them (see `reputation`). `support` is below 1 for an
+item with very few likes, since one account makes no trend.
+"""
 
 from typing import ClassVar
 
 from freshrec_workers.data.arrays import Array, Indices
-from freshrec_workers.data.kernel import bare_kernel
+from freshrec_workers.data.kernel import bare_helper, bare_kernel
 from freshrec_workers.models.ranking.candidates import Candidates, offer_top
+from freshrec_workers.models.ranking.reputation import credited
 from freshrec_workers.models.ranking.signals.signal import Signal
+from freshrec_workers.models.ranking.timeline import COUNTS, FIRST_LIKES, SLOW_LIKES
+from freshrec_workers.models.ranking.totals import LIKES
 
-FLOOR = 0.25
+FLOOR = 0.25  # Counts well under this are all alike.
+FULL_SUPPORT = 2  # Likes.
+FIRST_LIKE_EXCESS = 10.0  # First likes may be this many times as common on an item as they are in the stream.
 
 
 class Trending(Signal):
     name = "trending"
-    features: ClassVar = {  # In the order of the timeline's sums.
+    features: ClassVar = {  # In the order of the timeline's counts.
         "attention-100": 0.1,
         "attention-400": 0.15,
         "attention-1600": 0.1,
@@ -28,13 +37,32 @@ class Trending(Signal):
         offer_top(candidates, *self.stats.timeline.top_items.best(), self.quotas[0])
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
-        timeline = self.stats.timeline
-        _score(candidates, timeline.sums.values, timeline.decay(), values)
+        timeline, totals = self.stats.timeline, self.stats.totals.sums.values
+        most_first = FIRST_LIKE_EXCESS * timeline.first_like_weight
+        _score(candidates, timeline.sums.values, timeline.decay(), totals, timeline.odds, most_first, values)
+
+
+@bare_helper
+def support(likes: float) -> float:
+    return min(max(likes, 0.0) / FULL_SUPPORT, 1.0)
 
 
 @bare_kernel
-def _score(candidates: Candidates, sums: Array, decay: Array, values: Array) -> None:
+def _score(
+    candidates: Candidates,
+    sums: Array,
+    decay: Array,
+    totals: Array,
+    odds: float,
+    most_first: float,
+    values: Array,
+) -> None:
     for n in range(len(candidates.users)):
         for at, item in enumerate(candidates.items[n, : candidates.sizes[n]]):
-            for count in range(len(decay)):
-                values[count, n, at] = 1 + max(sums[item, count] * decay[count], 0.0) * (1 / FLOOR)
+            own, gain, likes = sums[item], support(totals[item, LIKES]) / FLOOR, 0.0
+            for count in range(FIRST_LIKES):
+                value = credited(own[COUNTS + count] * decay[count], own[count] * decay[count], odds)
+                values[count, n, at], likes = 1 + gain * value, value if count == SLOW_LIKES else likes
+            # First likes come from new accounts by their nature, so the item's other likes confirm them.
+            first_likes = max(own[FIRST_LIKES] * decay[FIRST_LIKES], 0.0)
+            values[FIRST_LIKES, n, at] = 1 + gain * min(first_likes, most_first * likes)
