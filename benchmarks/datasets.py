@@ -21,7 +21,11 @@ SETS = {
     "ml-latest-small": Files("ratings.csv", "movies.csv"),
     "movietweetings-100k": Files("ratings.dat", "movies.dat"),
     "movietweetings-10k": Files("ratings.dat", "movies.dat"),
-    "online-retail": Files("transactions.csv.gz", options=FileOptions(where=("Quantity>0",))),
+    "online-retail": Files(
+        "transactions.csv.gz",
+        "transactions.csv.gz",
+        FileOptions(where=("Quantity>0",), items_attributes="none"),
+    ),
     "deskdrop": Files("events.csv.gz", "items.csv.gz"),
     "globo": Files("events.csv.gz"),
     "retailrocket": Files("events.csv.gz"),

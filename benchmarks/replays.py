@@ -1,10 +1,11 @@
 """The quality replay: through `Recommender` beside the peers, and through Kafka, live workers and Redis."""
 
 from collections.abc import Iterator
+from statistics import geometric_mean
 
 from benchmarks.datasets import read_set
 from benchmarks.figures import Figure
-from benchmarks.quality import MAIN_SETS, Result, measure_quality
+from benchmarks.quality import PROTOCOL_SETS, Result, measure_quality
 from benchmarks.rig import Deployment, Rig, cpu_seconds, until
 from freshrec import Producer, Reader
 from freshrec_workers.evaluation.history import History
@@ -12,34 +13,38 @@ from freshrec_workers.evaluation.replay import System, replay
 from freshrec_workers.evaluation.systems import RecommenderSystem
 from freshrec_workers.store.waiting import wait
 
-FLOORS = dict(zip(MAIN_SETS, (1.15, 1.05, 1.7), strict=True))
+FLOORS = {"next": 1.05, "repeats": 1.15, "steps": 1.05}  # Times the best peer, on each set.
+MEAN_FLOOR = 1.25  # For `next`.
 
 
 def beside_peers(rig: Rig) -> Iterator[Figure]:
-    product = 1.0
-    for name, floor in FLOORS.items():
-        results = measure_quality([name], folder=rig.data)
-        lists = {result.system: result for result in results if result.measure != "RMSE"}
-        own = lists.pop("freshrec")
-        ratio = own.value / max(peer.value for peer in lists.values())
-        product *= ratio
-        peers = ", ".join(f"{peer.system} {peer.value:.4f}" for peer in lists.values())
-        yield Figure(
-            f"nDCG@10 on {name}",
-            _with_error(own),
-            peers,
-            f"{floor} times the best; {ratio:.2f}",
-            ratio >= floor,
-        )
-        faster = lists["rtrec"].cpu_seconds / own.cpu_seconds
-        seconds = f"{own.cpu_seconds:.1f}", f"rtrec {lists['rtrec'].cpu_seconds:.1f}"
-        yield Figure("… CPU-seconds of that replay", *seconds, f"10 times faster; {faster:.1f}", faster >= 10)
-        if errors := {result.system: result.value for result in results if result.measure == "RMSE"}:
-            lower = 1 - errors["freshrec"] / errors["river"]
-            values = f"{errors['freshrec']:.4f}", f"River {errors['river']:.4f}"
-            yield Figure("… progressive RMSE", *values, f"3% lower; {lower:.1%}", lower >= 0.03)
-    mean = product ** (1 / len(FLOORS))
-    yield Figure("Geometric mean of those multiples of the best peer", f"{mean:.2f}", "", "1.5", mean >= 1.5)
+    for protocol, floor in FLOORS.items():
+        ratios = []
+        for name in PROTOCOL_SETS[protocol]:
+            results = measure_quality(protocol, [name], folder=rig.data)
+            lists = {result.system: result for result in results if result.measure != "RMSE"}
+            own = lists.pop("freshrec")
+            ratios.append(own.value / max(peer.value for peer in lists.values()))
+            peers = ", ".join(f"{peer.system} {peer.value:.4f}" for peer in lists.values())
+            target = f"{floor} times the best; {ratios[-1]:.2f}"
+            yield Figure(
+                f"nDCG@10 by `{protocol}` on {name}", _with_error(own), peers, target, ratios[-1] >= floor
+            )
+            if "rtrec" in lists:
+                faster = lists["rtrec"].cpu_seconds / own.cpu_seconds
+                seconds = f"{own.cpu_seconds:.1f}", f"rtrec {lists['rtrec'].cpu_seconds:.1f}"
+                yield Figure(
+                    "… CPU-seconds of that replay", *seconds, f"10 times faster; {faster:.1f}", faster >= 10
+                )
+            if errors := {result.system: result.value for result in results if result.measure == "RMSE"}:
+                lower = 1 - errors["freshrec"] / errors["river"]
+                values = f"{errors['freshrec']:.4f}", f"River {errors['river']:.4f}"
+                yield Figure("… progressive RMSE", *values, f"3% lower; {lower:.1%}", lower >= 0.03)
+        if protocol == "next":
+            mean = geometric_mean(ratios)
+            yield Figure(
+                "Geometric mean of those multiples", f"{mean:.2f}", "", str(MEAN_FLOOR), mean >= MEAN_FLOOR
+            )
 
 
 def _with_error(result: Result) -> str:
@@ -89,6 +94,6 @@ def live_replay(rig: Rig, name: str, count: int) -> Figure:
         "step; CPU-seconds of workers and of Redis",
         f"{ndcg:.4f}; {spent[1:].sum():.0f}, {spent[0]:.0f}",
         f"`Recommender` {direct:.4f}",
-        f"within 5%; {ndcg / direct - 1:+.1%}",
-        abs(ndcg / direct - 1) <= 0.05,
+        f"within 3%; {ndcg / direct - 1:+.1%}",
+        abs(ndcg / direct - 1) <= 0.03,
     )

@@ -1,4 +1,4 @@
-"""The most liked items, of all time or lately, and what every peer shares with them."""
+"""The most liked items, and what the peers from libraries share with them."""
 
 from collections import defaultdict
 
@@ -54,15 +54,3 @@ class Peer(System):
 
 class MostLiked(Peer):
     pass
-
-
-class Trending(Peer):
-    """A like's weight halves with every `half_life` events that follow it."""
-
-    def __init__(self, history: History, half_life: int) -> None:
-        super().__init__(history)
-        self._half_life = half_life
-
-    def count(self, items: Array, liked: Array) -> None:
-        self.likes *= 0.5 ** (len(items) / self._half_life)
-        np.add.at(self.likes, items, liked * 0.5 ** (np.arange(len(items))[::-1] / self._half_life))

@@ -98,7 +98,7 @@ def fit_and_predict(train: Array, test: Array, settings: EngineSettings) -> Arra
 
 def _take(data: Data, predictors: Predictors, facts: Array) -> None:
     changes = data.matrix.merge(facts, np.empty(len(facts), np.uint8), limited=False)
-    data.scale.learn(changes)
+    data.learn_scale(changes)
     predictors.factors.learn(changes)
 
 

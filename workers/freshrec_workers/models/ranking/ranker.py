@@ -14,9 +14,9 @@ from freshrec_workers.models.model import Model
 from freshrec_workers.models.ranking.candidates import ALL, BATCH
 from freshrec_workers.models.ranking.choice import POOL, Variety, mmr_rerank, top_k
 from freshrec_workers.models.ranking.item_stats import ItemStats
-from freshrec_workers.models.ranking.linear import GATES, LinearRanker, gates_of, weights_for
+from freshrec_workers.models.ranking.linear import GATES, LinearRanker
 from freshrec_workers.models.ranking.lists import Lists, empty_lists
-from freshrec_workers.models.ranking.pipeline import CandidatePipeline
+from freshrec_workers.models.ranking.pipeline import CandidatePipeline, FeatureMatrix
 from freshrec_workers.models.ranking.sampler import TrainingSampler
 from freshrec_workers.models.ranking.signals.factors import ItemEmbeddings
 from freshrec_workers.models.ranking.signals.registry import SIGNALS
@@ -29,8 +29,15 @@ LEARNED = "learned"
 FEATURES = tuple(feature for signal in SIGNALS for feature in signal.features)
 RANKERS = (LEARNED, *FEATURES, *MODELS)
 
-_SIMILAR = {**ItemCoOccurrence.features, "factors": 0.5, "tags": 3.0, "trending": 0.02}
-_SIMILAR_SIGNALS = ("trending", "factors", "tags")
+_SIMILAR = {
+    **ItemCoOccurrence.features,
+    "factors": 0.5,
+    "tags": 3.0,
+    "words": 1.5,
+    "vectors": 1.5,
+    "trending": 0.02,
+}
+_SIMILAR_SIGNALS = ("trending", "factors", "tags", "words", "vectors")
 _TIE_BREAK = 1e-4  # The weight of trending where one feature ranks, and may say nothing.
 _FULL_PENALTY = 6.0  # At a diversity of 1.
 _NOBODY = indices([-1])
@@ -69,7 +76,7 @@ class Ranker(Model):
         self._page_pipeline = CandidatePipeline(
             data, self._barred, [ItemCoOccurrence(self.stats, settings), *for_pages], settings.k
         )
-        self.sampler = TrainingSampler(self.stats, self.pipeline, self.linear)
+        self.sampler = TrainingSampler(self.stats, self.pipeline, self.linear, settings.exclude_seen)
         self._tag_index = TagIndex(data)
         self._factors = next((signal for signal in self.signals if isinstance(signal, ItemEmbeddings)), None)
 
@@ -123,16 +130,14 @@ class Ranker(Model):
 
     def popular_in(self, tags: Indices) -> Lists:
         """For each tag, the stranger's order among the items that carry it."""
-        lists, weights = (
-            empty_lists(len(tags), self._settings.k),
-            self._weights(_NOBODY, self._for_strangers()),
-        )
+        lists = empty_lists(len(tags), self._settings.k)
         for n, tag in enumerate(tags.tolist()):
             items = self._tag_index.shown_with(tag)
             if len(items) > self.pipeline.width:
                 heat = self.stats.heat(items)
                 items = items[np.argpartition(-heat, self.pipeline.width)[: self.pipeline.width]]
-            top_k(self.pipeline.among(-1, items, exclude_seen=True, propose=False), weights, lists, n)
+            matrix = self.pipeline.among(-1, items, exclude_seen=True, propose=False)
+            top_k(matrix, self._weights(matrix, self._for_strangers()), lists, n)
         return lists
 
     def similar(self, items: Indices) -> Lists:
@@ -159,7 +164,7 @@ class Ranker(Model):
             ratings = self._predictors.predict(np.full_like(items, user), items, model)
             return Breakdown(items, [model], ratings[:, None], np.full((len(items), 1), -1, np.int32))
         matrix = self.pipeline.among(user, also, self._settings.exclude_seen, propose=True)
-        size, weights = matrix.candidates.sizes[0], self._weights(indices([user]), self._for_strangers())[0]
+        size, weights = matrix.candidates.sizes[0], self._weights(matrix, self._for_strangers())[0]
         parts = np.zeros((len(self.signals), size))
         np.add.at(parts, matrix.owners, weights[:, None] * matrix.features[:, 0, :size])
         names = [signal.name for signal in self.signals]
@@ -173,24 +178,19 @@ class Ranker(Model):
         diversity = self._settings.diversity
         lists = empty_lists(len(users), pipeline.wanted * (POOL if diversity else 1))
         for start, batch in _batches(users):
-            top_k(
-                pipeline.for_users(batch, self._settings.exclude_seen),
-                self._weights(batch, model),
-                lists,
-                start,
-            )
+            matrix = pipeline.for_users(batch, self._settings.exclude_seen)
+            top_k(matrix, self._weights(matrix, model), lists, start)
         if not diversity or not self._factors:
             return lists
         varied, tags = empty_lists(len(users), pipeline.wanted), self._data.item_descriptions.tags
         mmr_rerank(lists, Variety(diversity * _FULL_PENALTY, self._factors.vectors.values, tags), varied)
         return varied
 
-    def _weights(self, users: Indices, model: str) -> Array:
+    def _weights(self, matrix: FeatureMatrix, model: str) -> Array:
         if model == LEARNED:
-            gates = gates_of(users, *self._data.rows[:2], self.stats.timeline.milestones())
-            return weights_for(gates, self.linear.weights)
+            return self.linear.weigh(matrix, self.stats)
         alone = [1.0 if name == model else _TIE_BREAK * (name == "trending") for name in self.linear.features]
-        return np.tile(np.array(alone, np.float32), (len(users), 1))
+        return np.tile(np.array(alone, np.float32), (len(matrix.candidates.users), 1))
 
     def _bar_hidden(self, items: Indices) -> None:
         self._barred.values[items] = ALL * self._data.item_descriptions.hidden.values[items]

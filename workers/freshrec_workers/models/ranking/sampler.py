@@ -1,26 +1,33 @@
-"""Picks the coming likes that the blend learns from, at a bounded cost."""
+"""Picks the coming likes that the learned ranker is trained on, at a bounded cost."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from freshrec_workers.data.arrays import Array, Indices
-from freshrec_workers.data.descriptions import Tags
-from freshrec_workers.data.entries import is_like
-from freshrec_workers.data.kernel import kernel
+from freshrec_workers.data.arrays import ENTRY_KINDS, Array, Indices
+from freshrec_workers.data.budget import Budget
+from freshrec_workers.data.entries import MOST_REPEATS, is_entry, is_like, rating_of, repeats_of
+from freshrec_workers.data.kernel import bare_kernel, kernel
+from freshrec_workers.data.rows import Rows, find
 from freshrec_workers.models.ranking.candidates import BATCH, Candidates
 from freshrec_workers.models.ranking.item_stats import ItemStats
-from freshrec_workers.models.ranking.linear import LinearRanker, gates_of
+from freshrec_workers.models.ranking.linear import LinearRanker
 from freshrec_workers.models.ranking.pipeline import CandidatePipeline
 from freshrec_workers.models.ranking.timeline import age_of
 
-# An event earns RATE * HORIZON / (HORIZON + backlog) of a lesson: a backlog costs its logarithm.
+# An event earns RATE * HORIZON / (HORIZON + backlog) of a sample: a backlog costs its logarithm.
 RATE, HORIZON = 0.05, 5000
-UNTAUGHT, HURRY = 500, 4  # Until it has so many samples, a blend near the present earns this much faster.
+UNTRAINED, HURRY = 500, 4  # Until it has so many samples, a ranker near the present earns this much faster.
 MOST_CREDIT = 50
-SPAN = 100  # A lesson is what one user likes within a stretch of so many coming entries.
-_SHORTEST_RUN, _LONGEST_RUN = 100, 4096
+SPAN = 100  # A sample is what one user likes within so many coming events.
+DECAY = 1.3  # The k-th of those likes weighs k^-DECAY, so the very next counts most and later ones count too.
 FRESH = 500  # Features say little of an event that is further than this from the newest one known.
+_SHORTEST_RUN, _LONGEST_RUN = 100, 4096
+
+
+class _Rules(NamedTuple):
+    like_from: float
+    repeats: bool  # Whether lists may hold items that their user has met.
 
 
 class TrainingSampler:
@@ -29,7 +36,9 @@ class TrainingSampler:
     ) -> None:
         self._stats, self._pipeline, self._linear = stats, pipeline, linear
         self._exclude_seen = exclude_seen
-        self._credit = 0.0
+        # Whether to learn from seen items. In a stream with no repeats, it would learn never to list them.
+        self._repeats = False
+        self._budget = Budget(MOST_CREDIT)
 
     def run_length(self, remaining: int) -> int:
         """How many of the `remaining` events the engine may merge before it calls `teach` again. Far from the
@@ -37,59 +46,78 @@ class TrainingSampler:
         return min(max(remaining // 100, _SHORTEST_RUN), _LONGEST_RUN)
 
     def teach(self, run: Array, upcoming: Array, backlog: int) -> None:
-        hurry = HURRY if backlog < HORIZON and self._linear.samples[0] < UNTAUGHT else 1
-        earned = hurry * len(upcoming) * RATE * HORIZON / (HORIZON + backlog)
-        self._credit = min(self._credit + earned, MOST_CREDIT)
-        if self._credit < 1 or not len(upcoming):
+        """Learn from the first users of a run, whose next likes it holds, before it is merged."""
+        if self._exclude_seen is not True and not self._repeats:
+            self._repeats = np.count_nonzero(ENTRY_KINDS >> run["kind"] & 1) > len(upcoming)
+        repeats, stats, data = bool(self._repeats), self._stats, self._stats.data
+        facts = run if repeats else upcoming
+        hurry = HURRY if backlog < HORIZON and self._linear.samples[0] < UNTRAINED else 1
+        self._budget.earn(hurry * len(facts) * RATE * HORIZON / (HORIZON + backlog))
+        if self._budget.balance < 1 or not len(facts):
             return
-        data, milestones = self._stats.data, self._stats.timeline.milestones()
-        facts, trust, like_from = upcoming[:FRESH], self._stats.trust.values, float(data.scale.like_from)
-        pupils, firsts = _pupils(facts, trust, milestones, like_from, int(self._credit))
-        self._credit -= len(pupils)
-        for start in range(0, len(pupils), BATCH):
+        facts, rules = facts[:FRESH], _Rules(float(data.scale.like_from), repeats)
+        known = data.rows, stats.trust.values, stats.timeline.milestones()
+        users, firsts = _choose(facts, *known, rules, int(self._budget.balance))
+        self._budget.spend(len(users))
+        for start in range(0, len(users), BATCH):
             batch = slice(start, start + BATCH)
-            matrix = self._pipeline.for_users(pupils[batch], self._exclude_seen)
-            known = data.rows.items, data.item_descriptions.tags
-            liked, counts = _mark(matrix.candidates, facts, firsts[batch], like_from, *known)
-            self._linear.learn(
-                matrix, gates_of(pupils[batch], *data.rows[:2], milestones), liked, counts, facts["ts"].max()
-            )
+            matrix = self._pipeline.for_users(users[batch], self._exclude_seen if repeats else True)
+            labels = np.zeros(matrix.features.shape[1:], np.float32)
+            described = data.item_descriptions.given.values
+            _label(matrix.candidates, facts, firsts[batch], data.rows, described, rules, labels)
+            self._linear.learn(matrix, stats, labels, facts["ts"].max())
+
+
+@bare_kernel
+def _is_hit(fact: np.void, rows: Rows, rules: _Rules) -> bool:
+    """A like that is news: no copy, and no repeat beyond those that are counted, such as a loop makes."""
+    if not (is_entry(fact["kind"]) and is_like(rating_of(fact), rules.like_from)):
+        return False
+    users, entries, items, postings = rows.users, rows.entries, rows.items, rows.postings
+    at = find(users, entries, items, postings, fact["user"], fact["item"]) if rules.repeats else -1
+    if at < 0:
+        return True
+    old = entries[at]
+    return old["ts"] < fact["ts"] and np.isnan(old["rating"]) and repeats_of(old["rating"]) < MOST_REPEATS
 
 
 @kernel
-def _pupils(
-    facts: Array, trust: Array, milestones: Array, like_from: float, most: int
+def _choose(
+    facts: Array, rows: Rows, trust: Array, milestones: Array, rules: _Rules, most: int
 ) -> tuple[Indices, Indices]:
-    """The first trusted users to like something, and where each first does."""
+    """The first users with a hit who are no suspects, and where each first has one."""
     users, firsts, count = np.empty(most, np.int32), np.empty(most, np.int32), 0
     for at in range(len(facts)):
         fact = facts[at]
-        if count < most and is_like(fact["rating"], like_from) and trust[fact["user"]]:
-            new = age_of(fact["ts"], milestones) <= FRESH
-            for user in users[:count]:
-                new &= user != fact["user"]
+        wanted = count < most and trust[fact["user"]] > 0 and age_of(fact["ts"], milestones) <= FRESH
+        for user in users[:count]:
+            wanted &= user != fact["user"]
+        if wanted and _is_hit(fact, rows, rules):
             users[count], firsts[count] = fact["user"], at
-            count += new
+            count += 1
     return users[:count], firsts[:count]
 
 
-@kernel
-def _mark(
-    candidates: Candidates, facts: Array, firsts: Indices, like_from: float, columns: Array, tags: Tags
-) -> tuple[Array, Array]:
-    liked, counts = (
-        np.zeros((len(firsts), candidates.items.shape[1]), np.int8),
-        np.zeros(len(firsts), np.int64),
-    )
+@bare_kernel
+def _label(
+    candidates: Candidates,
+    facts: Array,
+    firsts: Indices,
+    rows: Rows,
+    described: Array,
+    rules: _Rules,
+    labels: Array,
+) -> None:
     for n, user in enumerate(candidates.users):
-        items = candidates.items[n, : candidates.sizes[n]]
-        for fact in facts[firsts[n] : firsts[n] // SPAN * SPAN + SPAN]:
-            if fact["user"] == user and is_like(fact["rating"], like_from):
-                counts[n] += 1
+        items, hits, total = candidates.items[n, : candidates.sizes[n]], 0, 0.0
+        for fact in facts[firsts[n] : firsts[n] + SPAN]:
+            if fact["user"] == user and _is_hit(fact, rows, rules):
+                hits += 1
+                weight = np.float32(hits) ** -DECAY
+                total += weight
                 for at in range(len(items)):
-                    liked[n, at] |= items[at] == fact["item"]
+                    labels[n, at] = max(labels[n, at], weight * (items[at] == fact["item"]))
         for at, item in enumerate(items):
-            # Such an item may be known only because it is about to be rated.
-            if not columns[item]["size"] and tags.spans[item, 0] == tags.spans[item, 1]:
-                liked[n, at] = -1
-    return liked, counts
+            # An item with no entry or description may be known only because it is about to be rated.
+            known = rows.items[item]["size"] > 0 or described[item]
+            labels[n, at] = labels[n, at] / np.sqrt(total) if known else -1

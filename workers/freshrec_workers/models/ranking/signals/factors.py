@@ -1,8 +1,9 @@
 """Factors for ranking: items that are taken after the same items get vectors that point the same way.
 
-Each entry moves its item's unit vector v towards the context c, the unit sum of the vectors before it in
+Each new entry moves its item's unit vector v towards the context c, the unit sum of the vectors before it in
 the row: v <- unit(v + rate * (c - m - 5 C v)). m and C are the contexts' running mean and covariance, and
-subtracting them keeps the vectors from all falling onto one line. It is an online power iteration.
+subtracting them keeps the vectors from all falling onto one line. It is an online power iteration
+(Oja, 1982).
 """
 
 from typing import ClassVar
@@ -20,11 +21,13 @@ from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.signals.signal import Signal
 from freshrec_workers.models.ranking.totals import ENTRIES
 
-LENGTH, CONTEXT = 32, 12
-SPREAD, MEMORY, SLOWEST = 5.0, 0.0005, 0.02
-RECENCY = np.array(
-    [(1 + np.arange(OWN) / 2) ** -2, 1 / (1 + np.arange(OWN) / 30)]
-)  # By feature and own item.
+LENGTH = 32
+CONTEXT = 12  # Entries before an item that it learns from.
+SPREAD = 5.0  # How hard the covariance pushes vectors apart.
+MEMORY = 0.0005  # The share of each context in the running mean and covariance.
+SLOWEST = 0.02  # The least learning rate, which a well-known item has.
+# The weight of each own item, newest first, for each feature.
+RECENCY = np.array([(1 + np.arange(OWN) / 2) ** -2, 1 / (1 + np.arange(OWN) / 30)])
 SETTLED = 3.0  # The entries with which an item's vector counts half.
 
 
@@ -66,7 +69,7 @@ def _seed(vectors: Array, keys: Array, items: Indices) -> None:
 
 
 @bare_helper
-def _dot(one: Array, other: Array) -> np.float32:
+def dot(one: Array, other: Array) -> np.float32:
     total = np.float32(0)
     for f in range(len(one)):
         total += one[f] * other[f]
@@ -74,15 +77,15 @@ def _dot(one: Array, other: Array) -> np.float32:
 
 
 @bare_helper
-def _mix(into: Array, kept: float, other: Array, taken: float) -> None:
+def mix(into: Array, kept: float, other: Array, taken: float) -> None:
     """into <- kept * into + taken * other. A loop of constant length would not be vectorised."""
     for f in range(len(into)):
         into[f] = np.float32(kept) * into[f] + np.float32(taken) * other[f]
 
 
 @bare_helper
-def _normalise(vector: Array) -> None:
-    length = np.sqrt(_dot(vector, vector) + np.float32(1e-12))
+def normalise(vector: Array) -> None:
+    length = np.sqrt(dot(vector, vector) + np.float32(1e-12))
     for f in range(len(vector)):
         vector[f] /= length
 
@@ -97,24 +100,24 @@ def _learn(
     for change in changes:
         row, item = users[change["user"]], np.uint32(change["item"])
         rate = trust[change["user"]] * strength(change["new"], grading)
-        if change["ts"] == NEVER or not rate or row["size"] < 2:
+        if change["ts"] == NEVER or change["old_ts"] != NEVER or not rate or row["size"] < 2:
             continue
         stop = first_at(row, entries, change["ts"] + 1)
         mass = 0.0
         for entry in entries[max(stop - CONTEXT - 1, row["start"]) : stop]:
             weight = (entry["other"] != item) * strength(entry["rating"], grading)
-            _mix(context, mass > 0, vectors[np.uint32(entry["other"])], weight)
+            mix(context, mass > 0, vectors[np.uint32(entry["other"])], weight)
             mass += weight
         if not mass:
             continue
-        _normalise(context)
+        normalise(context)
         vector = vectors[item]
         for f in range(len(context)):
-            step[f] = context[f] - mean[f] - SPREAD * _dot(moments[f], vector)
-            _mix(moments[f], 1 - MEMORY, context, MEMORY * context[f])
-        _mix(mean, 1 - MEMORY, context, MEMORY)
-        _mix(vector, 1.0, step, rate * max(1 / np.sqrt(items[item]["size"] + 3), SLOWEST))
-        _normalise(vector)
+            step[f] = context[f] - mean[f] - SPREAD * dot(moments[f], vector)
+            mix(moments[f], 1 - MEMORY, context, MEMORY * context[f])
+        mix(mean, 1 - MEMORY, context, MEMORY)
+        mix(vector, 1.0, step, rate * max(1 / np.sqrt(items[item]["size"] + 3), SLOWEST))
+        normalise(vector)
 
 
 @bare_kernel
@@ -128,10 +131,10 @@ def _score(
             mass, taste = 0.0, tastes[feature]
             for back in range(candidates.own_sizes[n]):
                 weight = strengths[n, back] * RECENCY[feature, back]
-                _mix(taste, back > 0, vectors[np.uint32(own[n, back])], weight)
+                mix(taste, back > 0, vectors[np.uint32(own[n, back])], weight)
                 mass += weight
-            _mix(taste, 1 / (4 + 4 * mass), moments[LENGTH], -mass / (4 + 4 * mass))
+            mix(taste, 1 / (4 + 4 * mass), moments[LENGTH], -mass / (4 + 4 * mass))
             for at, item in enumerate(candidates.items[n, : candidates.sizes[n]]):
                 entries = np.float32(totals[np.uint32(item), ENTRIES])
-                value = 1 + _dot(taste, vectors[np.uint32(item)]) * entries / (entries + SETTLED)
+                value = 1 + dot(taste, vectors[np.uint32(item)]) * entries / (entries + SETTLED)
                 values[feature, n, at] = value**8

@@ -1,6 +1,8 @@
 """The newest entries of the users who share most of this user's recent items.
 
 similarity(v) = trust(v) / (5 + entries of v)^0.625 * sum over shared items of recency * agreement
+
+This is user-based kNN, sampled from the newest postings as in VS-kNN (Ludewig and Jannach, 2018).
 """
 
 from typing import ClassVar
@@ -13,14 +15,17 @@ from freshrec_workers.data.kernel import bare_kernel
 from freshrec_workers.data.prefetch import prefetch, prefetch_entries
 from freshrec_workers.data.rows import Rows, line_entries
 from freshrec_workers.data.strength import Grading, grading_of, strength
-from freshrec_workers.models.ranking.candidates import Candidates
+from freshrec_workers.models.ranking.candidates import BATCH, Candidates
 from freshrec_workers.models.ranking.item_stats import ItemStats
-from freshrec_workers.models.ranking.signals.voting import NO_ORIGIN, Voting, lay
+from freshrec_workers.models.ranking.keys import key_of, weight_in
+from freshrec_workers.models.ranking.signals.voting import NO_ORIGIN, Voting, set_slice
 from freshrec_workers.models.rating.top import keep_top, number_of
 
 RECENT = 40  # Own items that are followed,
-POSTINGS, MOST_POSTINGS = 5000, 200  # through so many of their newest postings in all, and each.
-VOTERS, ENTRIES = 200, 70
+POSTINGS, MOST_POSTINGS = 3000, 200  # through so many of their newest postings in all, and each.
+VOTERS, ENTRIES = 100, 70  # The most similar users vote, each with so many of their newest entries.
+HALVED_AT = 20  # An own item about so many places back weighs half.
+LEAST_SHARED = 0.01  # Less is left by users who disagree on all that they share.
 
 # All that a walk needs of a user is in one place, since each is a miss of the cache in a large store.
 _MEETING = np.dtype([("shared", "f4"), ("damping", "f4")])
@@ -31,14 +36,15 @@ _DAMPING[:2] = 0  # A row of one item has nothing more to offer.
 class NeighbourVotes(Voting):
     name = "neighbours"
     features: ClassVar = {"neighbours": 0.4, "neighbours-lift": 0.3}
-    quotas = (70,)
-    most_trails = VOTERS
+    quotas = (50,)
+    most_slices = VOTERS
     falloff = np.linspace(0.6, 1, ENTRIES, dtype=np.float32)
 
     def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
         super().__init__(stats, settings)
         self._meetings = self.data.users.column("meeting", _MEETING)
-        self._space = np.zeros((POSTINGS + 1, 2), np.int32), np.zeros(POSTINGS, np.int64)
+        self._voters = np.zeros((BATCH, VOTERS), np.int32)
+        self._space = np.zeros(POSTINGS + 1, np.int32), np.zeros(POSTINGS, np.int64), self._voters
 
     def learn(self, changes: Array) -> None:
         _damp(self._meetings.values, self.data.rows.users, changes)
@@ -47,10 +53,15 @@ class NeighbourVotes(Voting):
         sizes = self.data.rows.users["size"][: len(self.data.users)]
         self._meetings.values["damping"][: len(sizes)] = _DAMPING.take(sizes, mode="clip")
 
-    def walk(self, candidates: Candidates, trails: Array, counts: Indices) -> bool:
+    def voters(self, lists: int) -> tuple[Indices, Array]:
+        """The users who voted for the last batch's first `lists`, and their shares of each list's vote."""
+        voted = np.arange(VOTERS) < self.buffer.slice_counts[:lists, None]
+        return self._voters[:lists][voted], self.buffer.slices["weight"][:lists][voted].astype(np.float32)
+
+    def walk(self, candidates: Candidates, slices: Array, counts: Indices) -> bool:
         trust, grading = self.stats.trust.values, grading_of(self.data.scale)
         return _walk(
-            candidates, self.data.rows, trust, grading, self._meetings.values, *self._space, trails, counts
+            candidates, self.data.rows, trust, grading, self._meetings.values, *self._space, slices, counts
         )
 
 
@@ -69,11 +80,12 @@ def _walk(
     meetings: Array,
     met: Indices,
     keys: Array,
-    trails: Array,
+    voters: Indices,
+    slices: Array,
     counts: Indices,
 ) -> bool:
     users, items, postings = rows.users, rows.items, rows.postings
-    any_laid = False
+    found = False
     for n, user in enumerate(candidates.users):
         followed, count, left = min(candidates.own_sizes[n], RECENT), 0, POSTINGS
         for back in range(followed):
@@ -82,7 +94,7 @@ def _walk(
                 line_entries(items[candidates.own[n, back]], postings),
             )
             newest = column[max(len(column) - min(left // (followed - back), MOST_POSTINGS), 0) :]
-            weight, origin = (0.3 + 0.7 * liking) / (1 + back / 50) ** 2, back if liking else NO_ORIGIN
+            weight = (0.3 + 0.7 * liking) / (1 + back / (2.5 * HALVED_AT)) ** 2
             left -= len(newest)
             coming = items[candidates.own[n, min(back + 1, followed - 1)]]
             stop = coming["start"] + coming["size"]
@@ -92,32 +104,29 @@ def _walk(
                 prefetch(trust, posting["other"])
             for posting in newest:
                 other = np.uint32(posting["other"])
-                met[np.uint32(count), 0], met[np.uint32(count), 1] = other, origin
+                met[np.uint32(count)] = other
                 count += meetings[other]["shared"] == 0
                 meetings[other]["shared"] += weight * (
                     1.0001 - abs(liking - strength(posting["rating"], grading))
                 )
         similar = 0
         for at in range(count):
-            other = np.uint32(met[at, 0])
+            other = np.uint32(met[at])
             weight = meetings[other]["shared"] * trust[other] * meetings[other]["damping"]
-            keys[similar] = np.int64(np.float32(weight).view(np.int32)) << 32 | at
-            similar += (meetings[other]["shared"] > 0.01) & (weight > 0) & (other != user)
+            keys[similar] = key_of(weight, other)
+            similar += (meetings[other]["shared"] > LEAST_SHARED) & (weight > 0) & (other != user)
             meetings[other]["shared"] = 0
         chosen, mass = keep_top(keys, similar, VOTERS), 0.0
         counts[n], best = chosen, keys[:chosen]
         for key in best:
-            prefetch(users, met[number_of(key), 0])
-        for key in best:
-            place = 0  # In the order of meeting, which keeps each origin's trails together.
-            for at in range(chosen):
-                place += number_of(best[at]) < number_of(key)
-            other, origin = met[number_of(key), 0], met[number_of(key), 1]
+            prefetch(users, number_of(key))
+        for place, key in enumerate(best):
+            other = voters[n, place] = number_of(key)
             stop, length = users[other]["start"] + users[other]["size"], min(users[other]["size"], ENTRIES)
-            weight = np.float64(np.int32(key >> 32).view(np.float32)) ** 2
-            lay(trails[n, place], stop - length, stop, weight, ENTRIES - length, origin)
+            weight = weight_in(key) ** 2
+            set_slice(slices[n, place], stop - length, stop, weight, ENTRIES - length, NO_ORIGIN)
             mass += weight
         for at in range(chosen):
-            trails[n, at]["weight"] /= mass
-        any_laid |= chosen > 0
-    return any_laid
+            slices[n, at]["weight"] /= mass
+        found |= chosen > 0
+    return found

@@ -12,16 +12,16 @@ from freshrec_workers.data.rows import Rows
 from freshrec_workers.models.ranking.candidates import Candidates
 from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.latest import Latest, has_tag, tags_of
-from freshrec_workers.models.ranking.signals.voting import NO_ORIGIN, Voting, lay
+from freshrec_workers.models.ranking.signals.voting import NO_ORIGIN, Voting, set_slice
 
-PEERS, TAGS, ENTRIES = 64, 6, 20
+TAGS, PEERS, ENTRIES = 6, 64, 20  # Of the user's tags, of the users with each, and of their first entries.
 
 
 class Newcomers(Voting):
     name = "newcomers"
     features: ClassVar = {"newcomers": 0.6, "newcomers-lift": 0.3}
     quotas = (30,)
-    most_trails = PEERS * TAGS
+    most_slices = PEERS * TAGS
     falloff = 1 / (1 + np.arange(ENTRIES, dtype=np.float32) / 10)
 
     def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
@@ -41,11 +41,11 @@ class Newcomers(Voting):
         users = users[rows.users["size"][users] > 0]
         self._latest.replace(users[np.argsort(rows.entries["ts"][rows.users["start"][users]], kind="stable")])
 
-    def walk(self, candidates: Candidates, trails: Array, counts: Indices) -> bool:
+    def walk(self, candidates: Candidates, slices: Array, counts: Indices) -> bool:
         if not len(self._descriptions.tag_table):
             return False
         tags, latest = self._descriptions.tags, self._latest.members.values
-        return _walk(candidates, self.data.rows, self.stats.trust.values, tags, latest, trails, counts)
+        return _walk(candidates, self.data.rows, self.stats.trust.values, tags, latest, slices, counts)
 
 
 @kernel
@@ -71,11 +71,11 @@ def _walk(
     trust: Array,
     tags: Tags,
     latest: Indices,
-    trails: Array,
+    slices: Array,
     counts: Indices,
 ) -> bool:
     spans, pool = tags
-    users, any_laid = rows.users, False
+    users, found = rows.users, False
     for n, user in enumerate(candidates.users):
         count, own_tags = 0, tags_of(spans, pool, user)[:TAGS] if user >= 0 else pool[:0]
         for tag in own_tags:
@@ -83,10 +83,10 @@ def _walk(
             for other in latest[tag]:
                 if other >= 0 and other != user and trust[other] and has_tag(spans, pool, other, tag):
                     start, length = users[other]["start"], min(users[other]["size"], ENTRIES)
-                    lay(trails[n, count], start, start + length, 0.0, 0, NO_ORIGIN)
+                    set_slice(slices[n, count], start, start + length, trust[other], 0, NO_ORIGIN)
                     count += 1
             for at in range(first, count):
-                trails[n, at]["weight"] = 1 / (count - first + 3) / len(own_tags)
+                slices[n, at]["weight"] *= 1 / (count - first + 3) / len(own_tags)
         counts[n] = count
-        any_laid |= count > 0
-    return any_laid
+        found |= count > 0
+    return found

@@ -1,101 +1,106 @@
-"""Whether an item has the tags that this user likes more than most candidates have them."""
+"""Whether an item has the tags that this user likes more than the items in fashion have them."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from freshrec.settings import EngineSettings
-from freshrec_workers.data.arrays import Array, Indices, indices
-from freshrec_workers.data.descriptions import Tags
-from freshrec_workers.data.kernel import bare_kernel
-from freshrec_workers.models.ranking.candidates import Candidates, offer
+from freshrec_workers.data.arrays import Array, Indices
+from freshrec_workers.data.descriptions import Description
+from freshrec_workers.data.kernel import bare_helper, bare_kernel
+from freshrec_workers.models.ranking.candidates import Candidates
 from freshrec_workers.models.ranking.item_stats import ItemStats
-from freshrec_workers.models.ranking.latest import Latest, has_tag, tags_of
-from freshrec_workers.models.ranking.signals.signal import Signal
+from freshrec_workers.models.ranking.signals.content import RECENCY, Content
+from freshrec_workers.models.ranking.term_index import Terms, idf_of, postings_of
 
-HALVED_AT = 20.0
-SHRINKAGE = 5.0  # Average items that every user is taken to have liked as well.
-NEWEST, SEEDS = 8, 3  # It proposes the newest items that share a tag with the user's last few likes.
+SHRINKAGE = 1.0, 5.0  # Average items that every user is taken to have liked as well, by feature.
+IN_FASHION = 80  # The items of each trend among which a tag's usual share is counted.
+# An own item is named as the reason if it has all of an item's tags, and these are rare: their IDFs add up
+# to CLEAR, or one has no more than FEW items.
+CLEAR, FEW = 3.0, 10
 
-_TASTE = np.dtype([("liked", "f4"), ("offered", "f4"), ("origin", "i4"), ("list", "i8")])
+_TASTE = np.dtype([("recent", "f4"), ("lasting", "f4"), ("usual", "f4"), ("origin", "i4")])
 
 
-class ItemTags(Signal):
+class ItemTags(Content):
+    """x = the mean over an item's tags of (share among own likes) / (share among trending items)."""
+
     name = "tags"
-    features: ClassVar = {"tags": 0.8}
-    quotas = (16,)
+    features: ClassVar = {"tags-recent": 0.2, "tags": 0.7}
+    quotas = (10, 3)
 
     def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
         super().__init__(stats, settings)
-        self._descriptions = self.data.item_descriptions
-        self._latest = Latest(self._descriptions, NEWEST)
-        self._tastes = self._descriptions.tag_table.column("taste", _TASTE)
-        self._lists = 0
+        self._tastes = self.index.vocabulary.column("taste", _TASTE)
 
-    def described(self, users: Indices, items: Indices) -> None:
-        self._latest.add(items)
-
-    def derive(self) -> None:
-        said = self._descriptions.of
-        self._latest.replace(indices(sorted(said, key=lambda item: said[item].tags_ts)))
-
-    def propose(self, candidates: Candidates) -> None:
-        if len(self._descriptions.tag_table):
-            _propose(candidates, self._descriptions.tags, self._latest.members.values, self.quotas[0])
+    def terms_of(self, said: Description) -> Sequence[str]:
+        return list(dict.fromkeys(said.tags))
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
-        if len(self._descriptions.tag_table):
-            _score(candidates, self._descriptions.tags, self._tastes.values, self._lists, values, origins)
-            self._lists += len(candidates.users)
+        if self.index.items:
+            trending = self.stats.timeline.top_items.best()
+            _score(candidates, self.index.arrays, *trending, self._tastes.values, values, origins)
 
 
 @bare_kernel
-def _propose(candidates: Candidates, tags: Tags, latest: Indices, quota: int) -> None:
-    spans, pool = tags
-    items, sizes, barred = candidates.items, candidates.sizes, candidates.barred
-    for n in range(len(candidates.users)):
-        left = max(quota, candidates.wanted)
-        for place in range(NEWEST):
-            for back in range(min(candidates.own_sizes[n], SEEDS) if left else 0):
-                for tag in tags_of(spans, pool, candidates.own[n, back]):
-                    item = latest[tag, place]
-                    if (
-                        left
-                        and candidates.strengths[n, back]
-                        and item >= 0
-                        and has_tag(spans, pool, item, tag)
-                    ):
-                        left -= offer(items, sizes, barred, n, item)
+def _count_usual(index: Terms, trending: Indices, depths: Array, tastes: Array, step: float) -> int:
+    count = 0
+    for row, depth in enumerate(depths):
+        for item in trending[row, : min(depth, IN_FASHION)]:
+            count += 1
+            for posting in postings_of(index, item):
+                tastes[np.uint32(posting["term"])]["usual"] += step
+    return count
+
+
+@bare_helper
+def _origin_of(index: Terms, item: int, tastes: Array) -> int:
+    tags, rarity = postings_of(index, item), 0.0
+    origin = tastes[tags[0]["term"]]["origin"]
+    for posting in tags:
+        if tastes[np.uint32(posting["term"])]["origin"] != origin:
+            return -1
+        rarity += CLEAR if index.terms[posting["term"]]["carriers"] <= FEW else idf_of(index, posting["term"])
+    return origin - 1 if rarity >= CLEAR else -1
 
 
 @bare_kernel
 def _score(
-    candidates: Candidates, tags: Tags, tastes: Array, first: int, values: Array, origins: Indices
+    candidates: Candidates,
+    index: Terms,
+    trending: Indices,
+    depths: Array,
+    tastes: Array,
+    values: Array,
+    origins: Indices,
 ) -> None:
-    """x = the mean over an item's tags of (share among own likes) / (share among candidates)."""
-    spans, pool = tags
+    usual = np.float32(_count_usual(index, trending, depths, tastes, 1.0) + 2)
     for n in range(len(candidates.users)):
-        own, items = candidates.own[n, : candidates.own_sizes[n]], candidates.items[n, : candidates.sizes[n]]
-        if not len(own):
-            continue
-        mass = SHRINKAGE
-        for item in items:
-            for tag in tags_of(spans, pool, item):
-                taste = tastes[np.uint32(tag)]  # It is stale unless it bears this list's number.
-                taste["offered"] = taste["offered"] * (taste["list"] == first + n) + 1
-                taste["liked"], taste["list"] = 0, first + n
+        own, (recent_mass, lasting_mass) = candidates.own[n, : candidates.own_sizes[n]], SHRINKAGE
         for back in range(len(own) - 1, -1, -1):
-            weight = candidates.strengths[n, back] ** 2 / (1 + back / HALVED_AT)
-            for tag in tags_of(spans, pool, own[back]) if weight else pool[:0]:
-                tastes[tag]["liked"] += weight
-                tastes[tag]["origin"] = own[back]
-            mass += weight * (spans[own[back], 1] > spans[own[back], 0])
-        for at, item in enumerate(items):
-            total, best, behind, its_tags = 0.0, 0.0, -1, tags_of(spans, pool, item)
-            for tag in its_tags:
-                taste = tastes[np.uint32(tag)]
-                lift, origin = taste["liked"] * (len(items) + 2) / (taste["offered"] + 2), taste["origin"]
-                total, best, behind = total + lift, max(best, lift), origin if lift > best else behind
-            origins[n, at] = behind
-            if len(its_tags):
-                values[0, n, at] = (total / len(its_tags) + SHRINKAGE) / mass
+            tags = postings_of(index, own[back])
+            liking = candidates.strengths[n, back] ** 2 * np.float32(len(tags) > 0)
+            recent, lasting = liking * RECENCY[0, back], liking * RECENCY[1, back]
+            recent_mass, lasting_mass = recent_mass + recent, lasting_mass + lasting
+            for posting in tags[: len(tags) * (liking > 0)]:
+                taste = tastes[np.uint32(posting["term"])]
+                lift = usual / (taste["usual"] + np.float32(2))
+                taste["recent"] += recent * lift
+                taste["lasting"] += lasting * lift
+                taste["origin"] = own[back] + 1
+        for at, item in enumerate(candidates.items[n, : candidates.sizes[n] if len(own) else 0]):
+            tags = postings_of(index, item)
+            recent = lasting = np.float32(0)
+            for posting in tags:
+                taste = tastes[np.uint32(posting["term"])]
+                recent, lasting = recent + taste["recent"], lasting + taste["lasting"]
+            if len(tags):
+                values[0, n, at] = (recent / len(tags) + SHRINKAGE[0]) / recent_mass
+                values[1, n, at] = (lasting / len(tags) + SHRINKAGE[1]) / lasting_mass
+                origins[n, at] = _origin_of(index, item, tastes)
+        for item in own:
+            for posting in postings_of(index, item):
+                taste = tastes[np.uint32(posting["term"])]
+                taste["recent"] = taste["lasting"] = taste["origin"] = 0
+    _count_usual(index, trending, depths, tastes, -1.0)
