@@ -103,3 +103,9 @@ def test_a_file_of_a_sources_records_is_read_by_its_mapping(read):
     )
     assert rows == [("3", "x", "purchase"), ("3", "y", "purchase")]
     assert [left.reason for left in summary.left_out] == ["ignored, tombstone"]
+
+
+def test_complete_events_load_whole_however_odd_their_ratings_are(read):
+    exported = [{"user": "a", "item": n, "rating": 2 ** (n % 12) - 2, "ts": n + 0.5} for n in range(120)]
+    assert read(lines(*exported))[1].ratings == 120
+    assert read(lines({"user": "a", "title": "Up"}))[0] == [("a", "Up", None, None)]

@@ -39,7 +39,7 @@ def read_items(
         for at in range(sheet.width)
     ]
     db.execute(
-        f"create table items as select n, flaw, {', '.join(cells)}, {sheet.whole} as whole from {sheet.rows}"
+        f"create table items as select n, flaw, {', '.join(cells)}, left({sheet.whole}, 200) as whole from {sheet.rows}"
     )
 
     @cache

@@ -20,7 +20,7 @@ from freshrec_workers.files.times import use_zone
 from freshrec_workers.files.values import condition_column
 from freshrec_workers.words import counted
 
-_OWN_NAMES = {*Event.__struct_fields__}
+_OWN_NAMES, _ROW_NAMES = {*Event.__struct_fields__}, {"user", "visitor", "item", "rating", "type", "ts"}
 _AS_TABLE = (
     "check the columns, and name them with --user, --item, --rating and --time, or none for the last two"
 )
@@ -98,8 +98,9 @@ def _read_events(db: Database, given: Any, options: FileOptions) -> Reading:
     )
     if sheet and not records:
         reading.layout = layout = Layout(sheet, sample_of(db, sheet, flaw_sql(sheet, options)), options)
-        layout.check()
-        records = bool(keys) and not for_tables and {*map(sheet.label, layout.columns.values())} <= _OWN_NAMES
+        records = bool(keys) and not for_tables and {*map(sheet.label, layout.columns.values())} <= _ROW_NAMES
+        if not (records and "ts" in keys and keys <= _OWN_NAMES):  # An export is not questioned.
+            layout.check()
     if layout and not records:
         summary = read_ratings(db, source.name, layout, options)
     else:
@@ -109,9 +110,7 @@ def _read_events(db: Database, given: Any, options: FileOptions) -> Reading:
     _make_views(db)
     _measure(db, summary)
     summary.check(_AS_TABLE if layout and not records else _AS_RECORDS)
-    if layout and (
-        not records or summary.untimed
-    ):  # Complete events may be an export, which is not questioned.
+    if layout and (not records or summary.untimed):
         layout.check_marks(db)
     reading.summaries.append(summary)
     return reading
