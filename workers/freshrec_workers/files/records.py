@@ -10,8 +10,9 @@ from freshrec_workers.files.database import Database
 
 Record = tuple[bytes, bytes]  # A key and a value.
 CHUNK = 8192  # One is delivered before the next is sent, so partitions keep roughly in step.
-EVENT_JSON = """json_merge_patch('{}', json_object('op', op,
-    'user', usr, 'visitor', visitor, 'item', item, 'rating', rating, 'type', type, 'ts', ts))::text"""
+_COLUMNS = {"user": "usr"} | {name: name for name in ("op", "visitor", "item", "rating", "type", "ts")}
+_PAIRS = ", ".join(f"""'"{name}":' || to_json({column})""" for name, column in _COLUMNS.items())
+EVENT_JSON = f"'{{' || concat_ws(',', {_PAIRS}) || '}}'"  # Without the fields that are null.
 _GOLDEN_RATIO = 0.6180339887498949  # Its multiples' fractions spread evenly, and are the same on every run.
 
 
@@ -54,10 +55,9 @@ def event_records(db: Database, loaded_at: float) -> Iterator[list[Record]]:
         select encode(coalesce(usr, visitor, item, record ->> '$.erasure.hash')), encode(case
             when record is null then {EVENT_JSON}
             when place is not null then left(record, -1) || ',"ts":' || ts || '}}' else record end)
-        from (
+        from (from (
             select * replace (coalesce(ts, {loaded_at}::double - ({untimed} - place) * 1e-6) as ts)
-            from {ordered(db)})
-        order by {"n" if ops else "ts, n"}""")
+            from {ordered(db)}) order by {"n" if ops else "ts, n"})""")
     while chunk := result.fetchmany(CHUNK):
         yield chunk
 

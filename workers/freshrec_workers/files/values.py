@@ -61,7 +61,8 @@ def number_sql(db: Database, table: str, column: str, decimal: str | None) -> st
 
 def as_number(text: str) -> str:
     """A number with a decimal point or comma, or null."""
-    return f"coalesce(try_cast({text} as double), try_cast(translate({text}, {_SPELLINGS}) as double))"
+    plain = f"if(strlen({text}) = length({text}), replace({text}, ',', '.'), translate({text}, {_SPELLINGS}))"
+    return f"coalesce(try_cast({text} as double), try_cast({plain} as double))"
 
 
 def _marked_number(text: str, decimal: str) -> str:
