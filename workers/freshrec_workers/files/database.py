@@ -24,10 +24,12 @@ class Database:
     def row(self, query: str) -> tuple[Any, ...]:
         return self.execute(query).fetchall()[0]
 
+    def column(self, query: str) -> list[Any]:
+        return [row[0] for row in self.execute(query).fetchall()]
+
     def first(self, query: str) -> Any:
         """The first value that a query finds, or None."""
-        found = self.execute(f"{query} limit 1").fetchall()
-        return found[0][0] if found else None
+        return next(iter(self.column(f"{query} limit 1")), None)
 
 
 @contextmanager

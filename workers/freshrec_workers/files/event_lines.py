@@ -41,9 +41,6 @@ def read_events(db: Database, source: Source, options: FileOptions) -> tuple[Sum
             select row_number() over () as n, unnest(from_json(json, '{_FIELDS}')), json::varchar as record,
                 null::varchar as flaw
             from read_ndjson_objects({literal(str(checked))}))""")
-    unknown = db.execute(
-        f"select distinct type from judged where op is null and type not in {TYPES} order by 1"
-    )
-    if spellings := [spelling for (spelling,) in unknown.fetchmany(10)]:
-        raise unknown_types(spellings, source.name)
+    if spellings := db.column(f"select distinct type from judged where op is null and type not in {TYPES}"):
+        raise unknown_types(sorted(spellings), source.name)
     return summary, descriptions

@@ -13,6 +13,7 @@ from freshrec_workers.files.delimited import delimited_sheet
 from freshrec_workers.files.options import FileError
 from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.files.source import Part, Source
+from freshrec_workers.files.values import any_cell
 
 JSON_LINES = "JSON Lines"
 _KEYS, _INNER_KEYS, _SAMPLE, _DEPTH = 1000, 100, 1000, 4
@@ -44,10 +45,7 @@ def _joined(db: Database, parts: list[tuple[Part, Sheet]]) -> Sheet:
     """One sheet of several, whose columns are matched by name."""
     table, first = db.new_name(), parts[0][1]
     named = [
-        {
-            sheet.label(at): f"coalesce({(sheet.ids or sheet.cells)[at]}, {sheet.cells[at]})"
-            for at in range(sheet.width)
-        }
+        {sheet.label(at): any_cell(sheet, at) for at in range(sheet.width)}
         | {key: f"nullif({literal(value)}, '__HIVE_DEFAULT_PARTITION__')" for key, value in part.keys.items()}
         for part, sheet in parts
     ]
@@ -115,11 +113,11 @@ def _json_sheet(db: Database, source: Part, form: str, values: str) -> Sheet:
                 case when json_valid(json) and starts_with(ltrim(json), '{{') then json end as object
             from {values} where trim(json) <> ''))"""
     keys = f"select distinct unnest(json_keys(object)) from {rows} order by 1 limit {_KEYS + 1}"
-    names = [name for (name,) in db.execute(keys).fetchall()]
+    names = db.column(keys)
     if not 0 < len(names) <= _KEYS:
         raise FileError(f"{source.name} is not JSON Lines: write each event as one object on one line.")
-    sample = db.execute(f"select object from {rows} where object is not null limit {_SAMPLE}").fetchall()
-    paths = list(_paths(names, [_object(text) for (text,) in sample], _DEPTH))
+    sample = db.column(f"select object from {rows} where object is not null limit {_SAMPLE}")
+    paths = list(_paths(names, list(map(_object, sample)), _DEPTH))
     if len(paths) > _KEYS:
         raise FileError(f"{source.name} has over {_KEYS:,} keys: give each event an object of its own.")
     cells, ids = [], []

@@ -16,7 +16,7 @@ _LINK = re.compile(r"https?://").match
 
 
 def id_column(
-    name: str, sheet: Sheet, flag: str | None, ids: Ids, rated: set[str] | None, events: Layout | None
+    file: str, sheet: Sheet, flag: str | None, ids: Ids, rated: set[str], events: Layout | None
 ) -> int:
     """Of the columns that are named like an id, the one whose values are the events' items."""
     own = events.sheet.label(events.columns["item"]) if events else "item"
@@ -27,37 +27,29 @@ def id_column(
         ranked = [[find("--items-id", flag, sheet) if flag else 0]]
     if not rated:
         if len(named := next(filter(None, ranked), [])) != 1:
-            raise FileError(f"Name the column of ids in {name} with --items-id; {choices(sheet)}.")
+            raise FileError(f"Name the column of ids in {file} with --items-id; {choices(sheet)}.")
         return named[0]
-    shared = {at: len(ids(at) & rated) for found in ranked for at in found}
-    at = next((at for at in shared if shared[at] >= 0.9 * max(shared.values())), 0)
-    found = ids(at)
-    cause = (
-        f"Only {shared.get(at, 0):,} of the events' {len(rated):,} items are in {sheet.label(at)} of {name}"
-    )
-    if len(_loosely(found) & _loosely(rated)) > 1.1 * len(found & rated) and not (flag and shared[at]):
+    counts = {at: len(ids(at) & rated) for found in ranked for at in found}
+    at = next((at for at in counts if counts[at] >= 0.9 * max(counts.values())), 0)
+    found, shared, fewer = ids(at), counts.get(at, 0), min(len(ids(at)), len(rated))
+    cause = f"Only {shared:,} of the events' {len(rated):,} items are in {sheet.label(at)} of {file}"
+    if len(_loosely(found) & _loosely(rated)) > 1.1 * len(found & rated) and not (flag and shared):
         raise FileError(f"{cause}; more differ by leading zeros or letter case: save both with ids as text.")
-    enough = shared.get(at, 0) > (0 if flag else _LEAST_SHARED * min(len(found), len(rated)))
+    enough = shared > (0 if flag else _LEAST_SHARED * fewer)
     if events and not events.options.item:
         hits = [sum(text in found for text in values) for values in events.sample.columns]
+        item, user = events.columns["item"], events.columns.get("user")
         for other, values in enumerate(events.sample.columns):
-            alike = plain(events.sheet.label(other)) == plain(sheet.label(at)) and bool(names)
-            if hits[other] > hits[events.columns["item"]] and (alike or not (enough or values.are(NUMBER))):
-                swap = (
-                    f" --user {events.flag(events.columns['item'])}"
-                    if other == events.columns.get("user")
-                    else ""
-                )
-                remedy = f"say --item {events.flag(other)}{swap}, whose values it describes"
-                events.ask(cause, remedy)
-    if not enough:
-        best = max(range(sheet.width), key=lambda other: len(ids(other) & rated))
-        better = len(ids(best) & rated) > 0.8 * min(len(found), len(rated))
-        remedy = f"say --items-id {best + 1} if {sheet.label(best)} has the ids" if better else ""
-        raise FileError(
-            f"{cause}: {remedy or 'check that the files belong together, or load --items alone'}."
-        )
-    return at
+            alike = names and plain(events.sheet.label(other)) == names[at]
+            if hits[other] > hits[item] and (alike or not (enough or values.are(NUMBER))):
+                swap = f" --user {events.flag(item)}" if other == user else ""
+                events.ask(cause, f"say --item {events.flag(other)}{swap}, whose values it describes")
+    if enough:
+        return at
+    best = max(range(sheet.width), key=lambda other: len(ids(other) & rated))
+    if len(ids(best) & rated) > 0.8 * fewer:
+        raise FileError(f"{cause}: say --items-id {best + 1} if {sheet.label(best)} has the ids.")
+    raise FileError(f"{cause}: check that the files belong together, or load --items alone.")
 
 
 def other_columns(name: str, sheet: Sheet, sample: Sample, item: int, options: FileOptions) -> dict[str, int]:
@@ -66,17 +58,12 @@ def other_columns(name: str, sheet: Sheet, sample: Sample, item: int, options: F
     if sheet.names:
         return columns
     # With no header, the first words are the title, and words that follow them at once are tags.
-    words = [
-        at
-        for at, values in enumerate(sample.columns)
-        if at not in columns.values() and values and not any(map(values.are, (NUMBER, DATE, _LINK)))
-    ]
+    texts = [values and not any(map(values.are, (NUMBER, DATE, _LINK))) for values in sample.columns]
+    words = [at for at in range(sheet.width) if texts[at] and at not in columns.values()]
     if words and not given["title"] and not sample.columns[words[0]].are(lambda text: "|" in text, 0.3):
-        title, *others = (sample.columns[at] for at in words)
+        title = sample.columns[words[0]]
+        likelier = [at + 1 for at in words if sample.columns[at].distinct >= len(title) / 2]
         if len(title) >= MANY and title.distinct < len(title) / 2:
-            likelier = [
-                at + 1 for at, other in zip(words[1:], others, strict=True) if other.distinct > len(title) / 2
-            ]
             raise FileError(
                 f"The titles in column {words[0] + 1} of {name}, such as {title[0]!r}, repeat as tags do: "
                 f"say --items-title {[*likelier, 'none'][0]} --items-tags {words[0] + 1}, if they are."

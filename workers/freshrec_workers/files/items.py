@@ -21,7 +21,7 @@ from freshrec_workers.files.options import FileError, FileOptions
 from freshrec_workers.files.plausibility import Layout
 from freshrec_workers.files.sample import NESTED, NUMBER, Sample, Values, sample_of
 from freshrec_workers.files.sheet import Sheet
-from freshrec_workers.files.summary import Summary
+from freshrec_workers.files.summary import EXAMPLE_CHARACTERS, Summary
 from freshrec_workers.files.times import seconds_sql
 
 _NO_TAGS = re.compile(r"\(no \w+ listed\)").fullmatch
@@ -31,31 +31,26 @@ _TRUE_OR_FALSE = re.compile("true|false", re.IGNORECASE).fullmatch
 
 
 def read_items(
-    db: Database, name: str, sheet: Sheet, options: FileOptions, rated: set[str] | None, events: Layout | None
+    db: Database, name: str, sheet: Sheet, options: FileOptions, rated: set[str], events: Layout | None
 ) -> tuple[list[Event], Summary]:
     """One event for each item, with no time. `rated` has the items of the events, if there are any."""
-    cells = [
-        f"coalesce({values.id_cell(sheet, at)}, {values.cell(sheet, at)}) as c{at}"
-        for at in range(sheet.width)
-    ]
-    db.execute(
-        f"create table items as select n, flaw, {', '.join(cells)}, left({sheet.whole}, 200) as whole from {sheet.rows}"
-    )
+    cells = ", ".join(f"{values.any_cell(sheet, at)} as c{at}" for at in range(sheet.width))
+    db.execute(f"""create table items as
+        select n, flaw, {cells}, left({sheet.whole}, {EXAMPLE_CHARACTERS}) as whole from {sheet.rows}""")
 
     @cache
     def ids(at: int) -> set[str]:
-        found = db.execute(f"select distinct {values.id_sql(db, 'items', f'c{at}', sheet.exact)} from items")
-        return {id_ for (id_,) in found.fetchall() if id_}
+        id_ = values.id_sql(db, "items", f"c{at}", sheet.exact)
+        return set(filter(None, db.column(f"select distinct {id_} from items")))
 
     sample, item = sample_of(db, sheet), id_column(name, sheet, options.items_id, ids, rated, events)
     columns = other_columns(name, sheet, sample, item, options)
-    attributes = _attribute_columns(sheet, sample, columns, options.items_attributes)
+    unused = [at for at in range(sheet.width) if at not in columns.values()]
+    attributes = _attribute_columns(sheet, sample, unused, options.items_attributes)
     if len(columns) + len(attributes) < 2:
         raise FileError(f"{name} describes no items: name its columns with --items-title and --items-tags.")
     summary = Summary.of(name, sheet, columns)
-    summary.ignored = [
-        label for label in summary.ignored if label not in map(sheet.label, attributes.values())
-    ]
+    summary.ignored = [sheet.label(at) for at in unused if at not in attributes.values()]
     summary.notes += [f"attributes: {', '.join(attributes)}"] if attributes else []
 
     text = defaultdict(lambda: "null::varchar", {role: f"c{at}" for role, at in columns.items()})
@@ -94,17 +89,13 @@ def read_items(
     return described, summary
 
 
-def _attribute_columns(
-    sheet: Sheet, sample: Sample, columns: dict[str, int], flag: str | None
-) -> dict[str, int]:
+def _attribute_columns(sheet: Sheet, sample: Sample, unused: list[int], flag: str | None) -> dict[str, int]:
     """By default the fullest named columns that have no other use, and hold neither lists nor objects."""
-    free = [at for at, name in enumerate(sheet.names or []) if name not in ("", "op", "ts")]
-    free = [at for at in free if at not in columns.values() and not sample.columns[at].are(NESTED, 0.5)]
+    free = [at for at in unused if sheet.names and sheet.names[at] not in ("", "op", "ts")]
+    free = [at for at in free if not sample.columns[at].are(NESTED, 0.5)]
     chosen = sorted(sorted(free, key=lambda at: -len(sample.columns[at]))[: limits.ATTRIBUTES])
     if flag:
-        chosen = [
-            find("--items-attributes", name.strip(), sheet) for name in flag.split(",") if flag != "none"
-        ]
+        chosen = [find("--items-attributes", one.strip(), sheet) for one in flag.split(",") if flag != "none"]
     names = {re.sub(r"^attributes\.|:(token|float)(_seq)?$", "", sheet.label(at)): at for at in chosen}
     return {name: at for name, at in names.items() if 0 < len(name.encode()) <= limits.ATTRIBUTE_NAME_BYTES}
 
@@ -112,9 +103,8 @@ def _attribute_columns(
 def _attribute_sql(db: Database, at: int, sampled: Values, options: FileOptions) -> str:
     """JSON, of the type that most of the column has."""
     typed = f"try_cast(c{at} as boolean)" if sampled.are(_TRUE_OR_FALSE) else "null"
-    if sampled.are(lambda text: NUMBER(text.strip(_CURRENCIES).replace("\uff0e", ".")), 0.5) and not any(
-        map(_CODE, sampled)
-    ):
+    numeric = sampled.are(lambda text: NUMBER(text.strip(_CURRENCIES).replace("\uff0e", ".")), 0.5)
+    if numeric and not any(map(_CODE, sampled)):
         number = values.number_sql(db, "items", f"trim(c{at}, '{_CURRENCIES}')", options.decimal)
         typed = f"""case when {number} % 1 = 0 then to_json(try_cast({number} as bigint))
             when isfinite({number}) then to_json({number}) end"""

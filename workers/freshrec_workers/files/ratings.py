@@ -15,7 +15,7 @@ from freshrec_workers.files.summary import EXAMPLE_CHARACTERS, EXAMPLES, LeftOut
 from freshrec_workers.files.times import seconds_sql
 
 _ROW_OPS = ("shown", "dismiss", "delete")  # Those that need no more than a user and an item.
-_IDS = {"user": "usr", "item": "item", "visitor": "visitor"}
+_IDS, _NUMBERS = ("user", "item", "visitor"), ("rating", "time")
 
 
 def flaw_sql(sheet: Sheet, options: FileOptions) -> str:
@@ -51,32 +51,23 @@ def unknown_types(spellings: list[str], column: str) -> FileError:
 def _take_cells(
     db: Database, sheet: Sheet, columns: dict[str, int], options: FileOptions, quantity: str | None
 ) -> None:
-    names = sheet.names or []
-    flaws, chosen = [f"when ({flaw_sql(sheet, options)}) is not null then {flaw_sql(sheet, options)}"], []
+    names, at = sheet.names or [], columns.get
+    flaws = [f"when ({flaw_sql(sheet, options)}) is not null then {flaw_sql(sheet, options)}"]
     if "op" in names and names.index("op") not in columns.values():
         flaws.append(f"when {sheet.cells[names.index('op')]} is not null then 'an op, not a rating'")
-    for role, name in _IDS.items():
-        chosen.append(
-            f"{values.id_cell(sheet, columns[role]) if role in columns else 'null::varchar'} as {name}"
-        )
-        if sheet.ids and role in columns:
-            unusable = f"{sheet.ids[columns[role]]} is null and {sheet.cells[columns[role]]} is not null"
-            flaws.append(f"when {unusable} then '{role} neither text nor an integer'")
-    for role, name in (("rating", "rating"), ("time", "ts")):
-        chosen.append(
-            f"{sheet.numbers.get(columns.get(role, -1)) or values.cell(sheet, columns.get(role))} as {name}"
-        )
-    if "count" in columns:
-        flaws.append(f"when {values.as_number(sheet.cells[columns['count']])} <= 0 then 'no count above 0'")
-    if "rating" in columns and options.not_rated not in (None, "none"):
-        text, mark = values.cell(sheet, columns["rating"]), literal(str(options.not_rated))
-        unrated = f"{text} = {mark} or {values.as_number(text)} = {values.as_number(mark)}"
-        chosen[-2] = (
-            f"case when {unrated} then null else {chosen[-2].removesuffix(' as rating')} end as rating"
-        )
+    user, item, visitor = ids = [values.id_cell(sheet, at(role)) for role in _IDS]
+    for role, id_ in zip(_IDS, ids, strict=True) if sheet.ids else ():
+        unusable = f"{id_} is null and {values.cell(sheet, at(role))} is not null"
+        flaws.append(f"when {unusable} then '{role} neither text nor an integer'")
+    flaws.append(f"when {values.as_number(values.cell(sheet, at('count')))} <= 0 then 'no count above 0'")
+    rating, ts = (sheet.numbers.get(at(role, -1)) or values.cell(sheet, at(role)) for role in _NUMBERS)
+    if options.not_rated not in (None, "none"):
+        text, mark = values.cell(sheet, at("rating")), literal(str(options.not_rated))
+        rating = f"if({text} = {mark} or {values.as_number(text)} = {values.as_number(mark)}, null, {rating})"
     db.execute(f"""
         create table cells as
-        select n, {", ".join(chosen)}, {values.cell(sheet, columns.get("type"))} as type,
+        select n, {user} as usr, {item} as item, {visitor} as visitor, {rating} as rating, {ts} as ts,
+            {values.cell(sheet, at("type"))} as type,
             case {" ".join(flaws)} end as flaw, if(flaw is null, null, {sheet.whole}) as whole,
             {values.as_number(values.cell(sheet, names.index(quantity) if quantity else None))} < 0 returned
         from {sheet.rows}""")
@@ -85,10 +76,8 @@ def _take_cells(
 
 def _meaning_sql(db: Database, column: str, options: FileOptions) -> str:
     """A type, an op or "ignore" for each spelling in the column."""
-    found = db.execute(
-        "select type from kept where type is not null group by 1 order by count(*) desc, 1 limit 1000"
-    )
-    meanings = {spelling: options.settings.event_types.meaning(spelling) for (spelling,) in found.fetchall()}
+    found = db.column("select type from kept where type is not null group by 1 order by 1 limit 1000")
+    meanings = {spelling: options.settings.event_types.meaning(spelling) for spelling in found}
     if options.type and all(map(YES_OR_NO, meanings)):
         meanings = {key: known or ("like" if YES(key) else "dislike") for key, known in meanings.items()}
     if unknown := [key for key, meaning in meanings.items() if meaning not in (*TYPES, *_ROW_OPS, IGNORE)]:
@@ -99,14 +88,9 @@ def _meaning_sql(db: Database, column: str, options: FileOptions) -> str:
 
 def _convert(db: Database, sheet: Sheet, columns: dict[str, int], options: FileOptions) -> None:
     low, high = options.settings.scale or (-limits.RATING, limits.RATING)
-    ids = {
-        name: values.id_sql(db, "kept", name, sheet.exact or role not in columns)
-        for role, name in _IDS.items()
-    }
-    meaning = (
-        _meaning_sql(db, sheet.label(columns["type"]), options) if "type" in columns else "null::varchar"
-    )
-    typed = {role: columns.get(role) in sheet.numbers for role in ("rating", "time")}
+    user, item, visitor = (values.id_sql(db, "kept", name, sheet.exact) for name in ("usr", *_IDS[1:]))
+    meaning = _meaning_sql(db, sheet.label(columns.get("type", 0)), options)
+    typed = {role: columns.get(role) in sheet.numbers for role in _NUMBERS}
     number = "rating" if typed["rating"] else values.number_sql(db, "kept", "rating", options.decimal)
     exact = sheet.exact and "time" in columns and sheet.label(columns["time"]) == "ts"
     db.execute(f"""
@@ -129,7 +113,7 @@ def _convert(db: Database, sheet: Sheet, columns: dict[str, int], options: FileO
                 when seconds > {time.time() + limits.SECONDS_AHEAD} then 'time more than a day ahead'
                 when seconds < {limits.EARLIEST_SECONDS} then 'time before 1900' end as fault
             from (
-                select *, {ids["usr"]} as user_id, {ids["item"]} as item_id, {ids["visitor"]} as visitor_id,
+                select *, {user} as user_id, {item} as item_id, {visitor} as visitor_id,
                     {meaning} as meaning, {number} as number,
                     {seconds_sql(db, "kept", "ts", options, typed["time"], exact)} as seconds
                 from cells)) as row""")

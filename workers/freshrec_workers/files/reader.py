@@ -21,12 +21,8 @@ from freshrec_workers.files.values import condition_column
 from freshrec_workers.words import counted
 
 _OWN_NAMES, _ROW_NAMES = {*Event.__struct_fields__}, {"user", "visitor", "item", "rating", "type", "ts"}
-_AS_TABLE = (
-    "check the columns, and name them with --user, --item, --rating and --time, or none for the last two"
-)
-_AS_RECORDS = (
-    "it was read as a worker reads records. Name their --source, or --user and --item to read it as a table"
-)
+_AS_TABLE = "check the columns, and name them with --user, --item, --rating and --time"
+_AS_RECORDS = "these are a worker's rules. Name the records' --source, or --user and --item to read a table"
 
 
 @dataclass
@@ -55,11 +51,7 @@ def read_files(db: Database, events: Any, items: Any, options: FileOptions) -> R
         named = [options.items_id, options.items_title, options.items_tags, "id"]
         named += [summary.columns.get("item") for summary in reading.summaries]
         sheet = _sheet(db, items, source, options.items_header, named)
-        rated = (
-            None
-            if events is None
-            else {item for (item,) in db.execute("select distinct item from ratings").fetchall()}
-        )
+        rated = set() if events is None else set(db.column("select distinct item from ratings"))
         reading.catalogue, summary = read_items(db, source.name, sheet, options, rated, reading.layout)
         reading.summaries.append(summary)
     return reading
@@ -78,40 +70,32 @@ def _sheet(db: Database, given: Any, source: Source, header: bool | None, flags:
 
 def _read_events(db: Database, given: Any, options: FileOptions) -> Reading:
     source = _open(db, given, options.encoding, options.sheet, "--")
-    reading, layout = Reading(digest=source.digest), None
+    reading = Reading(digest=source.digest)
     flags = [*options.columns.values(), *map(condition_column, options.where)]
-    for_tables = any([*flags, options.not_rated, options.time_format, options.time_zone, options.decimal])
+    as_table = any([*flags, options.not_rated, options.time_format, options.time_zone, options.decimal])
     sheet = None if options.source else _sheet(db, given, source, options.header, flags)
-    keys = (
-        {name.partition(".")[0] for name in sheet.names or []}
-        if sheet and sheet.form == JSON_LINES
-        else set()
-    )
-    if for_tables and (sheet is None or ("op" in keys and options.type != "op")):
-        raise FileError(
-            f"{source.name} holds events, which are sent as they are: drop the flags for columns."
-        )
+    names = sheet.names if sheet and sheet.form == JSON_LINES else None
+    keys = {name.partition(".")[0] for name in names or []}
+    if as_table and (sheet is None or ("op" in keys and options.type != "op")):
+        raise FileError(f"{source.name} is sent as the events that it holds: drop the flags for columns.")
     # An export has our own names for the fields, whatever the `fields` setting says.
     mapped = keys & {path.partition(".")[0] for path in options.settings.fields.values()} - _OWN_NAMES
-    records = not for_tables and bool(
-        mapped or "op" in keys or ("items" in keys and keys & {"user", "visitor"})
-    )
-    if sheet and not records:
-        reading.layout = layout = Layout(sheet, sample_of(db, sheet, flaw_sql(sheet, options)), options)
-        records = bool(keys) and not for_tables and {*map(sheet.label, layout.columns.values())} <= _ROW_NAMES
-        if not (records and "ts" in keys and keys <= _OWN_NAMES):  # An export is not questioned.
-            layout.check()
-    if layout and not records:
-        summary = read_ratings(db, source.name, layout, options)
+    exported = "op" in keys or ({"item", "ts"} <= keys <= _OWN_NAMES)
+    if sheet and (as_table or not (mapped or exported or ("items" in keys and keys & {"user", "visitor"}))):
+        reading.layout = Layout(sheet, sample_of(db, sheet, flaw_sql(sheet, options)), options)
+        reading.layout.check()
+        as_table |= not keys or not {*map(sheet.label, reading.layout.columns.values())} <= _ROW_NAMES
+    if reading.layout and as_table:
+        summary = read_ratings(db, source.name, reading.layout, options)
     else:
         settings = options.settings if mapped else options.settings.replace(fields={})
         summary, reading.descriptions = read_events(db, source, replace(options, settings=settings))
         summary.ignored = sorted(keys - _OWN_NAMES - mapped)
     _make_views(db)
     _measure(db, summary)
-    summary.check(_AS_TABLE if layout and not records else _AS_RECORDS)
-    if layout and (not records or summary.untimed):
-        layout.check_marks(db)
+    summary.check(_AS_TABLE if as_table else _AS_RECORDS)
+    if reading.layout:
+        reading.layout.check_marks(db)
     reading.summaries.append(summary)
     return reading
 
@@ -131,9 +115,8 @@ def _make_views(db: Database) -> None:
 
 
 def _measure(db: Database, summary: Summary) -> None:
-    summary.users, summary.visitors = db.row(
-        "select count(distinct usr), count(distinct visitor) from events"
-    )
+    people = "select count(distinct usr), count(distinct visitor) from events"
+    summary.users, summary.visitors = db.row(people)
     summary.events, summary.ratings, timed, low, high, first, last, unrated = db.row("""
         select count(*), count(rating), count(ts), min(rating), max(rating), min(ts), max(ts),
             count(*) filter (coalesce(op, type) is null and rating is null) from events""")

@@ -88,8 +88,8 @@ def _with_offsets(db: Database, table: str, column: str, zone: str | None) -> st
         datetime(year, month, 1, tzinfo=ZoneInfo(zone or "UTC")) for year in _YEARS for month in (1, 7)
     ]
     offsets = {"GMT": "+0000", "UTC": "+0000"} | {f"{day:%Z}": f"{day:%z}" for day in seasons}
-    named = db.execute(f"select distinct regexp_extract({text}, '{_ZONE}', 2) from {table} limit 100")
-    for name in sorted(name for (name,) in named.fetchall() if name):
+    named = db.column(f"select distinct regexp_extract({text}, '{_ZONE}', 2) from {table} limit 100")
+    for name in sorted(filter(None, named)):
         if name.upper() not in offsets:
             cause = f"The times' zone {name!r} is {f'not used in {zone}' if zone else 'unclear'}"
             raise FileError(f"{cause}: say where they were taken, as in --time-zone Europe/London.")

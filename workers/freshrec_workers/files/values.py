@@ -19,8 +19,13 @@ def cell(sheet: Sheet, column: int | None) -> str:
     return text if sheet.exact else f"case when {text} not in {_GAPS} then {text} end"
 
 
-def id_cell(sheet: Sheet, column: int) -> str:
-    return sheet.ids[column] if sheet.ids else cell(sheet, column)
+def id_cell(sheet: Sheet, column: int | None) -> str:
+    return sheet.ids[column] if sheet.ids and column is not None else cell(sheet, column)
+
+
+def any_cell(sheet: Sheet, column: int) -> str:
+    """As an id if it can be one, so that JSON's 7.0 is 7, or else as it stands."""
+    return f"coalesce({sheet.ids[column]}, {sheet.cells[column]})" if sheet.ids else cell(sheet, column)
 
 
 def id_sql(db: Database, table: str, column: str, exact: bool) -> str:
