@@ -198,7 +198,7 @@ def test_lists_stay_full_for_a_user_who_has_seen_every_leader_and_for_long_lists
     store = fed(events + [event("A", f"i{n}") for n in range(1476)])
     assert len(set(store.recommend("A").items) & {f"i{n}" for n in range(1476, 1501)}) == 20
     assert len(set(fed(events, k=1000).recommend("u0").items)) == 1000
-    assert len(set(store.engine.ranker.popular(700).items[0])) == 700
+    assert len(set(store.recommend(k=700).items)) == 700
 
 
 @pytest.mark.parametrize("seed", range(6))

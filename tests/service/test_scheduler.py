@@ -9,9 +9,9 @@ from freshrec.events import Event
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import indices
 from freshrec_workers.data.erasures import Erasures
+from freshrec_workers.engine import queries
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.engine.intake import Intake
-from freshrec_workers.service import queries
 from freshrec_workers.service.following import changes_of
 from freshrec_workers.service.scheduling import queues
 from freshrec_workers.service.scheduling.lists import take_holders

@@ -11,6 +11,7 @@ from freshrec.query import DEPTH, EventType, Query, to_query
 from freshrec.settings.base import Group
 
 MOST_LISTS = 20
+PREDICTED_RATING = "predicted-rating"
 
 
 class ListSettings(Group):
@@ -28,7 +29,7 @@ class ListSettings(Group):
     diversity: float = Field(0.0, ge=0, le=1)
     """From 0 to 1: how much relevance a list gives up to avoid items that are like those above them."""
     defence: bool = True
-    """Ignore, in other users' lists, bursts of look-alike accounts that push or bury an item."""
+    """Keep new accounts, and bursts of look-alike ones, from steering other users' lists."""
 
     @cached_property
     def named_queries(self) -> dict[str, Query]:
@@ -44,6 +45,16 @@ class ListSettings(Group):
             return handler(value)
         except ValidationError:
             raise ValueError(f"should be true, false, or a list of some of {', '.join(TYPES)}") from None
+
+    @field_validator("ranker")
+    @classmethod
+    def _not_ambiguous(cls, ranker: str) -> str:
+        if ranker == "blend":
+            raise ValueError(
+                f'"blend" could mean two things; use "learned" for the learned ranker, which is the default, '
+                f'or "{PREDICTED_RATING}" to rank by predicted rating'
+            )
+        return ranker
 
     @field_validator("lists")
     @classmethod

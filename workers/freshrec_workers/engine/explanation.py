@@ -33,7 +33,7 @@ def explain(engine: Engine, user: str, item: str | None = None) -> list[Explanat
     index = engine.data.users.index.get(user, -1)
     if item is not None and item not in items.index:
         raise FreshrecError(f"Nothing is known of item {item}; check the id")
-    top = ranker.top(indices([index])) if index >= 0 else ranker.popular()
+    top = ranker.top(indices([index]))
     listed = top.items[0, : top.sizes[0]].tolist()
     asked = listed if item is None else [items.index[item]]
     breakdown = ranker.breakdown(index, indices(asked))

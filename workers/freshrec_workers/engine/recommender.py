@@ -1,5 +1,6 @@
 """The engine behind a plain Python interface, for notebooks, tests and `evaluate`."""
 
+import os
 import time
 import warnings
 from collections.abc import Iterable, Mapping
@@ -7,15 +8,16 @@ from typing import Any
 
 from freshrec.errors import InvalidEventError
 from freshrec.events import Event, to_event, to_id
-from freshrec.lists import TopList
+from freshrec.lists import Audience
+from freshrec.query import to_audience_query, to_query
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import indices
-from freshrec_workers.engine import questions
+from freshrec_workers.engine import queries, questions
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.engine.explanation import Explanation, explain
 from freshrec_workers.engine.local import LocalIntake
-from freshrec_workers.engine.named import named_lists
 from freshrec_workers.engine.suspects import Suspect, suspects
+from freshrec_workers.engine.titled import TitledList, UsersLists, titled
 
 Id = str | int
 
@@ -28,8 +30,19 @@ class Recommender:
         self._local = LocalIntake(self.engine)
         self._users, self._items = self.engine.data.users, self.engine.data.items
 
-    def apply(self, events: Iterable[Mapping[str, Any]]) -> None:
-        """Learn from events. If one is invalid, none is applied."""
+    def apply(self, events: Any = None, items: Any = None, **flags: Any) -> None:
+        """Learn from events: dicts, a pandas, Polars or Arrow table, or the path of a file or an export.
+
+        `items` is a catalogue, as a table or a path. `flags` are those of `freshrec load`, such as
+        `user="CustomerID"`. If a dict or a table's row is invalid, none is applied.
+        """
+        if _is_table(events) or (events is None and items is not None):
+            from freshrec_workers.engine.frames import apply_table  # It takes a while to import DuckDB.
+
+            apply_table(self._local, self.engine.settings, events, items, **flags)
+            return
+        if events is None or items is not None or flags:
+            raise TypeError("apply takes dicts alone, or a table or a path with `items` and flags")
         scale, types, checked = self.engine.settings.scale, self.engine.settings.event_types, []
         try:
             for fields in events:
@@ -43,35 +56,47 @@ class Recommender:
             ) from None
         self._local.apply(checked)
 
-    def recommend(self, user: Id, model: str | None = None) -> TopList:
-        """A user's list, or the popular one for a stranger. `model` ranks by that predictor alone."""
-        return self.recommend_many([user], model)[0]
+    def recommend(self, user: Id | None = None, model: str | None = None, **query: Any) -> TitledList:
+        """A user's list, or the popular one for a stranger. `model` ranks in place of the `ranker` setting.
 
-    def recommend_many(self, users: Iterable[Id], model: str | None = None) -> list[TopList]:
-        found = [self._users.index.get(to_id(user, "user"), -1) for user in users]
-        known = indices([user for user in found if user >= 0])
-        lists = iter(named_lists(self.engine.ranker.top(known, model), self._items.ids, "user"))
-        popular = self.popular() if len(known) < len(found) else None
-        return [popular if popular and user < 0 else next(lists) for user in found]
+        The keywords are those of `freshrec.query.Query`: visitor, items, among, tags, any_tags, not_tags,
+        where, exclude, exclude_seen, k, offset and details.
+        """
+        self.engine.hide_expired()
+        return titled(self.engine, queries.recommend(self.engine, to_query({"user": user, **query}), model))
 
-    def popular(self, tag: str | None = None) -> TopList:
+    def recommend_many(self, users: Iterable[Id], model: str | None = None, **query: Any) -> UsersLists:
+        """The same query's answer for each user. `.to_frame()` and `.to_dict()` put them in one table."""
+        if isinstance(users, str) or query.keys() & {"user", "visitor"}:
+            raise TypeError("recommend_many takes several users' ids; use recommend for one, or a visitor")
+        self.engine.hide_expired()
+        ids = [to_id(user, "user") for user in users]
+        found = indices([self._users.index.get(user, -1) for user in ids])
+        tops = queries.recommend_for(self.engine, found, to_query(query), model)
+        return UsersLists(ids, [titled(self.engine, top) for top in tops])
+
+    def audience(self, item: Id, k: int = 100) -> Audience:
+        """The users who are most likely to like an item that they have not met."""
+        self.engine.hide_expired()
+        query = to_audience_query({"item": item, "k": k})
+        return queries.audience(self.engine, str(query.item), query.k)
+
+    def popular(self, tag: str | None = None) -> TitledList:
         """The list for a user of whom nothing is known, among all items or those with a tag."""
-        if tag is None:
-            return named_lists(self.engine.ranker.popular(), self._items.ids, "popular")[0]
-        index = self.engine.data.item_descriptions.tag_table.index.get(tag)
-        if index is None:
-            return self.popular()
-        return named_lists(self.engine.ranker.popular_in(indices([index])), self._items.ids, "tag")[0]
+        self.engine.hide_expired()
+        known = tag in self.engine.data.item_descriptions.tag_table.index
+        return titled(self.engine, queries.popular(self.engine, tag if known else None))
 
-    def similar(self, item: Id) -> TopList:
+    def similar(self, item: Id) -> TitledList:
         """Other items for the page of this one, or the popular list for an unknown item."""
+        self.engine.hide_expired()
         index = self._items.index.get(to_id(item, "item"))
         if index is None:
-            return self.popular().without(to_id(item))
-        return named_lists(self.engine.ranker.similar(indices([index])), self._items.ids, "similar")[0]
+            return self.popular()
+        return titled(self.engine, queries.similar(self.engine, indices([index]))[0])
 
     def predict(self, user: Id, item: Id, model: str = "blend") -> float:
-        """The rating that the user would give. Unknown ids get the baseline."""
+        """The rating that the user would give. Unknown ids get the baseline. It needs some ratings."""
         return questions.predict(self.engine, to_id(user, "user"), to_id(item, "item"), model)
 
     def neighbours(self, user: Id) -> list[tuple[str, float]]:
@@ -88,7 +113,7 @@ class Recommender:
         return explain(self.engine, to_id(user, "user"), None if item is None else to_id(item, "item"))
 
     def weights(self) -> dict[str, float]:
-        """The blend's learned weights."""
+        """The learned ranker's weights."""
         return self.engine.ranker.weights()
 
     def suspects(self) -> list[Suspect]:
@@ -100,6 +125,11 @@ class Recommender:
         deadline = time.monotonic() + seconds
         while self.engine.polish() and time.monotonic() < deadline:
             pass
+
+
+def _is_table(events: Any) -> bool:
+    is_frame = hasattr(events, "__arrow_c_stream__") or hasattr(events, "reset_index")
+    return is_frame or isinstance(events, str | os.PathLike)
 
 
 def _without_other_fields(fields: Mapping[str, Any]) -> Mapping[str, Any]:

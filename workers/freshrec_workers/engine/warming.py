@@ -3,12 +3,15 @@
 import numpy as np
 
 from freshrec.events import Event
+from freshrec.query import Query
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import FACT, indices
 from freshrec_workers.data.erasures import Erasures
+from freshrec_workers.engine import queries, questions
 from freshrec_workers.engine.engine import Engine
+from freshrec_workers.engine.explanation import explain
 from freshrec_workers.engine.intake import Intake
-from freshrec_workers.engine.questions import QUESTIONS
+from freshrec_workers.engine.suspects import suspects
 from freshrec_workers.models.rating.predictors import MODELS
 
 _POLISHES = 3
@@ -29,14 +32,15 @@ def warm_up(settings: EngineSettings) -> None:
     some = indices([0, 1])
     engine.ranker.top(some)
     engine.predictors.neighbours.refresh(some)
-    engine.ranker.popular()
-    engine.ranker.popular_in(some[:1])
-    engine.ranker.similar(some)
+    queries.popular(engine, "tag")
+    queries.similar(engine, some)
+    queries.recommend(engine, Query(user="0", items=["1"], among=["2"], where=["price<1"]))
+    queries.audience(engine, "0", 10)
     for _ in range(_POLISHES):
         engine.polish()
     engine.ranker.derive()
     engine.ranker.stats.timeline.reweigh(0, 0.0)
     for model in MODELS:
-        QUESTIONS["predict"](engine, "0", "0", model)
-    QUESTIONS["explain"](engine, "0", "late")
-    QUESTIONS["suspects"](engine)
+        questions.predict(engine, "0", "0", model)
+    explain(engine, "0", "late")
+    suspects(engine)

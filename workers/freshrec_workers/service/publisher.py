@@ -9,8 +9,8 @@ from freshrec.keys import ListKeys
 from freshrec.lists import TopList, to_json
 from freshrec_workers.data.arrays import Indices, indices
 from freshrec_workers.data.ids import is_visitor, public_id
+from freshrec_workers.engine import queries
 from freshrec_workers.engine.applied import Applied
-from freshrec_workers.service import queries
 from freshrec_workers.service.scheduling.work import JobLists, Kind
 from freshrec_workers.store.commit import Commit
 from freshrec_workers.store.replica import Replica

@@ -5,12 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freshrec_workers.data.arrays import Array, Indices
-from freshrec_workers.data.data import Data
+from freshrec_workers.data.arrays import ENTRY_KINDS, Array, Indices, indices
 from freshrec_workers.data.strength import grading_of
 from freshrec_workers.data.table import Column
-from freshrec_workers.models.ranking.candidates import BATCH, OWN, Candidates, begin, end, fill, offer_best
+from freshrec_workers.models.ranking.candidates import ALL, BATCH, OWN, Candidates, fill, offer_best
+from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.signals.signal import Signal
+from freshrec_workers.models.ranking.signals.voting import Voting
+from freshrec_workers.models.ranking.visibility import NO_ITEMS, ExcludeSeen, Request, begin, end, seen_mask
+
+_ALL_PASSING = 400  # If a filter passes no more items than this, all of them are candidates.
+_NARROW = 1 / 8  # Signals propose too few of a filter's items if it passes less than this share,
+_ENOUGH = 100  # or if a list gets fewer candidates than this. The filter's most active items then join them.
 
 
 class FeatureMatrix(NamedTuple):
@@ -26,73 +32,111 @@ class FeatureMatrix(NamedTuple):
 
 
 class CandidatePipeline:
-    """Makes feature matrices for up to BATCH lists of `wanted` items."""
+    """Makes feature matrices for up to BATCH lists of `wanted` items. `barred` is ALL for hidden items and
+    0 for the others, except while it runs. Without `history`, the signals start from the context alone."""
 
-    def __init__(self, data: Data, barred: Column, signals: Sequence[Signal], wanted: int) -> None:
-        self._data, self._barred, self.signals, self.wanted = data, barred, signals, wanted
-        self.width = sum(max(quota, wanted) for signal in signals for quota in signal.quotas) + wanted
+    def __init__(
+        self, stats: ItemStats, barred: Column, signals: Sequence[Signal], wanted: int, history: bool = True
+    ) -> None:
+        self._stats, self._data, self._barred, self._history = stats, stats.data, barred, history
+        self.signals, self.wanted = signals, wanted
+        self._room = max(_ALL_PASSING, 2 * wanted)
+        self.width = sum(max(quota, wanted) for signal in signals for quota in signal.quotas) + self._room
         self.features = [feature for signal in signals for feature in signal.features]
         counts = [len(signal.features) for signal in signals]
         self._owners = np.repeat(np.arange(len(signals), dtype=np.int32), counts)
-        self._parts = [
-            slice(stop - count, stop) for stop, count in zip(np.cumsum(counts).tolist(), counts, strict=True)
-        ]
-        self._own, self._strengths = np.zeros((BATCH, OWN), np.int32), np.zeros((BATCH, OWN), np.float32)
+        stops = np.cumsum(counts).tolist()
+        self._all = [(s, n, slice(stops[n] - counts[n], stops[n])) for n, s in enumerate(signals)]
+        self._for_unseen = [step for step in self._all if not step[0].only_seen]
+        self._own = np.zeros((BATCH, OWN), np.int32), np.zeros((BATCH, OWN), np.float32)
         self._own_sizes, self._sizes = np.zeros((2, BATCH), np.int32)
         self._items = np.zeros((BATCH, self.width), np.int32)
         self._values = np.empty(len(self._owners) * self._items.size, np.float32)
         self._origins = np.empty(len(signals) * self._items.size, np.int32)
 
-    def for_users(self, users: Indices, exclude_seen: bool) -> FeatureMatrix:
-        candidates = self._begin(users, exclude_seen)
-        self._propose(candidates)
-        return self._score(candidates)
+    def for_users(self, users: Indices, exclude_seen: ExcludeSeen) -> FeatureMatrix:
+        return self.run(users, Request(seen_mask(exclude_seen)))
 
-    def for_items(self, items: Indices) -> FeatureMatrix:
-        """As for users who have each liked one item and nothing else."""
-        candidates, lists = self._begin(np.full_like(items, -1), True), slice(len(items))
-        self._own[lists, 0], self._strengths[lists, 0], self._own_sizes[lists] = items, 1, 1
-        before = candidates.barred[items]
-        for n, item in enumerate(items):
-            candidates.barred[item] |= 1 << n
-        self._propose(candidates)
-        matrix = self._score(candidates)
-        candidates.barred[items] = before
-        return matrix
-
-    def among(self, user: int, items: Indices, exclude_seen: bool, propose: bool) -> FeatureMatrix:
-        """For one list with given candidates, and those of the signals if they may `propose`."""
-        candidates = self._begin(np.array([user], np.int32), exclude_seen)
-        if propose:
-            self._propose(candidates)
-        else:
-            self._prepare(candidates)
-        offer_best(candidates, 0, items, len(items))
-        return self._score(candidates)
-
-    def _begin(self, users: Indices, exclude_seen: bool) -> Candidates:
-        own = self._own, self._strengths, self._own_sizes
-        candidates = Candidates(users, *own, self._items, self._sizes, self._barred.values, self.wanted)
-        begin(candidates, self._data.rows, grading_of(self._data.scale), exclude_seen)
-        return candidates
-
-    def _prepare(self, candidates: Candidates) -> None:
-        for signal in self.signals:
-            signal.prepare(candidates)
-
-    def _propose(self, candidates: Candidates) -> None:
-        self._prepare(candidates)
-        for signal in self.signals:
-            signal.propose(candidates)
-        fill(candidates, len(self._data.items))
-
-    def _score(self, candidates: Candidates) -> FeatureMatrix:
-        lists = len(candidates.users)
-        width = end(candidates, self._data.rows, self._data.item_descriptions.hidden.values)
-        values = self._values[: len(self._owners) * lists * width].reshape(len(self._owners), lists, width)
-        origins = self._origins[: len(self.signals) * lists * width].reshape(len(self.signals), lists, width)
+    def run(
+        self,
+        users: Indices,
+        request: Request,
+        given: Indices = NO_ITEMS,
+        propose: bool = True,
+        by_index: bool = False,
+    ) -> FeatureMatrix:
+        """The first list's candidates include those of `given` that it may hold. `by_index` sorts them, so
+        that two items with equal scores come in one order however they were found."""
+        steps = self._for_unseen if request.seen == ENTRY_KINDS else self._all
+        candidates = self._begin(users, request)
+        try:
+            for signal, _, _ in steps:
+                signal.prepare(candidates)
+            if propose:
+                self._propose(candidates, [signal for signal, _, _ in steps], request.blocked)
+            if len(given):
+                offer_best(candidates, 0, given, len(given))
+        finally:
+            width = self._end(candidates, request)
+        if by_index:
+            self._items[0, : self._sizes[0]].sort()
+        values = self._values[: len(self._owners) * len(users) * width]
+        values = values.reshape(len(self._owners), len(users), width)
+        origins = self._origins[: len(self.signals) * len(users) * width]
+        origins = origins.reshape(len(self.signals), len(users), width)
         values.fill(1)
         origins.fill(-1)
-        for signal, part, its_origins in zip(self.signals, self._parts, origins, strict=True):
-            signal.score(candidates, values[part], its_origins)
+        for signal, number, part in steps:
+            signal.score(candidates, values[part], origins[number])
         return FeatureMatrix(candidates, np.log(values, out=values), origins, self._owners)
+
+    def walk(self, users: Indices, signal: Voting) -> None:
+        """Have one signal do its walk for these users, and nothing more."""
+        candidates = self._begin(users, request := Request(seen=0))
+        self._end(candidates, request)
+        signal.walk(candidates, signal.buffer.slices, signal.buffer.slice_counts)
+
+    def allowed(self, user: int, request: Request) -> Array:
+        """By item, whether this user's list may hold it."""
+        candidates = self._begin(indices([user]), request)
+        allowed = candidates.barred[: len(self._data.items)] == 0
+        self._end(candidates, request)
+        return allowed
+
+    def _begin(self, users: Indices, request: Request) -> Candidates:
+        seen, context, excluded, blocked, visitor = request
+        barred = self._barred.values if blocked is None else blocked.view(np.uint8) * np.uint8(ALL)
+        candidates = Candidates(
+            users, *self._own, self._own_sizes, self._items, self._sizes, barred, self.wanted
+        )
+        grading = grading_of(self._data.scale)
+        begin(candidates, self._data.rows, grading, seen, context, excluded, visitor, self._history)
+        return candidates
+
+    def _end(self, candidates: Candidates, request: Request) -> int:
+        _, context, excluded, blocked, visitor = request
+        blocked = self._data.item_descriptions.hidden.values if blocked is None else blocked
+        return end(candidates, self._data.rows, blocked, context, excluded, visitor)
+
+    def _propose(self, candidates: Candidates, signals: list[Signal], blocked: Array | None) -> None:
+        catalogue, lists = len(self._data.items), range(len(candidates.users))
+        passing = catalogue if blocked is None else catalogue - np.count_nonzero(blocked)
+        if blocked is not None and passing <= self._room:
+            items = indices(np.flatnonzero(~blocked))
+            for n in lists:
+                offer_best(candidates, n, items, len(items))
+            return
+        for signal in signals:
+            signal.propose(candidates)
+        if blocked is not None:
+            narrow, enough = passing < _NARROW * catalogue, max(_ENOUGH, self.wanted)
+            if short := [n for n in lists if narrow or self._sizes[n] < enough]:
+                items = self._most_active(indices(np.flatnonzero(~blocked)))
+                for n in short:
+                    offer_best(candidates, n, items, self._room // 2)
+        fill(candidates, catalogue)
+
+    def _most_active(self, items: Indices) -> Indices:
+        heat = -self._stats.heat(items)
+        best = np.argpartition(heat, self._room)[: self._room]
+        return items[best[np.argsort(heat[best], kind="stable")]]

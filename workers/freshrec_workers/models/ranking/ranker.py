@@ -1,51 +1,34 @@
-"""Makes every kind of list: propose, drop what is seen or hidden, score, blend, and keep the best."""
+"""The models behind lists: it passes each change on to them, and makes lists from them."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from freshrec.errors import SettingsError
+from freshrec.query import Query
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import Array, Indices, indices
 from freshrec_workers.data.data import Data
 from freshrec_workers.models.model import Model
 from freshrec_workers.models.ranking.candidates import ALL, BATCH
-from freshrec_workers.models.ranking.choice import POOL, Variety, mmr_rerank, top_k
+from freshrec_workers.models.ranking.item_filter import ItemFilter
 from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.linear import GATES, LinearRanker
-from freshrec_workers.models.ranking.lists import Lists, empty_lists
-from freshrec_workers.models.ranking.pipeline import CandidatePipeline, FeatureMatrix
+from freshrec_workers.models.ranking.lists import Lists
+from freshrec_workers.models.ranking.pages import Pager
 from freshrec_workers.models.ranking.sampler import TrainingSampler
+from freshrec_workers.models.ranking.scorer import PREDICTORS, RANKERS, Scorer, Source, check_ranker
 from freshrec_workers.models.ranking.signals.factors import ItemEmbeddings
+from freshrec_workers.models.ranking.signals.neighbours import NeighbourVotes
 from freshrec_workers.models.ranking.signals.registry import SIGNALS
-from freshrec_workers.models.ranking.signals.together import ItemCoOccurrence
-from freshrec_workers.models.ranking.tag_index import TagIndex
-from freshrec_workers.models.ranking.textbook import by_prediction
-from freshrec_workers.models.rating.predictors import MODELS, Predictors
+from freshrec_workers.models.ranking.visibility import Request, seen_mask
+from freshrec_workers.models.rating.predictors import Predictors
 
-LEARNED = "learned"
-FEATURES = tuple(feature for signal in SIGNALS for feature in signal.features)
-RANKERS = (LEARNED, *FEATURES, *MODELS)
+__all__ = ["RANKERS", "Breakdown", "Met", "Ranker", "check_ranker"]
 
-_SIMILAR = {
-    **ItemCoOccurrence.features,
-    "factors": 0.5,
-    "tags": 3.0,
-    "words": 1.5,
-    "vectors": 1.5,
-    "trending": 0.02,
-}
-_SIMILAR_SIGNALS = ("trending", "factors", "tags", "words", "vectors")
-_TIE_BREAK = 1e-4  # The weight of trending where one feature ranks, and may say nothing.
-_FULL_PENALTY = 6.0  # At a diversity of 1.
-_NOBODY = indices([-1])
+Met = Callable[[Indices, Array], None]  # Hears of the neighbours behind some lists, and their weights.
 
-
-def check_ranker(name: str) -> None:
-    if name not in RANKERS:
-        raise SettingsError(f"There is no ranker {name!r}: choose one of {', '.join(RANKERS)}")
+_UNFILTERED = Query()
 
 
 class Breakdown(NamedTuple):
@@ -60,25 +43,24 @@ class Breakdown(NamedTuple):
 class Ranker(Model):
     def __init__(self, data: Data, settings: EngineSettings, predictors: Predictors) -> None:
         check_ranker(settings.ranker)
-        self._data, self._settings, self._predictors = data, settings, predictors
+        self._data, self._settings = data, settings
         self.linear = LinearRanker(
             data, {name: w for signal in SIGNALS for name, w in signal.features.items()}
         )
-        self.stats = ItemStats(data, settings, convicted=self.linear.unlearn)
+        self.stats = ItemStats(data, settings, self.linear.unlearn)
         self.signals = [signal(self.stats, settings) for signal in SIGNALS]
-        self._models: list[Model] = [self.stats, *self.signals]
+        self.filter = ItemFilter(data)
+        self._models: list[Model] = [self.stats, *self.signals, self.filter]
         self._learners = [model for model in self._models if type(model).learn is not Model.learn]
         self._barred = data.items.column("barred", np.uint8)
         self._barred.outlives = True  # A retired index stays barred.
-        self._pipeline_for = cache(lambda wanted: CandidatePipeline(data, self._barred, self.signals, wanted))
-        self.pipeline = self._pipeline_for(settings.k)
-        for_pages = [signal for signal in self.signals if signal.name in _SIMILAR_SIGNALS]
-        self._page_pipeline = CandidatePipeline(
-            data, self._barred, [ItemCoOccurrence(self.stats, settings), *for_pages], settings.k
-        )
+        self._scorer = Scorer(self.stats, settings, self._barred, self.signals, self.linear, predictors)
+        self.pipeline = self._scorer.pipeline
         self.sampler = TrainingSampler(self.stats, self.pipeline, self.linear, settings.exclude_seen)
-        self._tag_index = TagIndex(data)
-        self._factors = next((signal for signal in self.signals if isinstance(signal, ItemEmbeddings)), None)
+        self._neighbours = next(signal for signal in self.signals if isinstance(signal, NeighbourVotes))
+        vectors = next(signal for signal in self.signals if isinstance(signal, ItemEmbeddings)).vectors
+        self._pager = Pager(self._scorer, settings, vectors, data.item_descriptions)
+        self.seen = seen_mask(settings.exclude_seen)
 
     def added(self, users: Indices, items: Indices) -> None:
         for model in self._models:
@@ -112,45 +94,44 @@ class Ranker(Model):
     def polish(self) -> bool:
         return any(model.polish() for model in self._models)
 
-    def top(self, users: Indices, model: str | None = None) -> Lists:
-        """Each user's list, by the `ranker` setting or another of RANKERS."""
-        model = model or self._settings.ranker
-        check_ranker(model)
-        if model in MODELS:
-            return by_prediction(self.stats, self._settings, self._predictors, users, model)
-        return self._rank(self.pipeline, users, model)
+    def request(self) -> Request:
+        """The request for a user's own list."""
+        return Request(self.seen, blocked=self.filter.blocked(_UNFILTERED))
 
-    def popular(self, count: int | None = None) -> Lists:
-        """The list for a stranger: `count` items, or k."""
-        # Rounded up, so that few pipelines are ever made.
-        wanted = self._settings.k if count is None else 1 << (count - 1).bit_length()
-        lists = self._rank(self._pipeline_for(wanted), _NOBODY, self._for_strangers())
-        items, scores, because = (column[:, :count] for column in lists[:3])
-        return Lists(items, scores, because, np.minimum(lists.sizes, count or wanted))
+    def top(
+        self,
+        users: Indices,
+        model: str | None = None,
+        request: Request | None = None,
+        count: int | None = None,
+        met: Met | None = None,
+    ) -> Lists:
+        """The first places of each user's list, by the `ranker` setting or another of RANKERS. A user of -1
+        is a stranger."""
+        model, request, count = self._model(model), request or self.request(), count or self._settings.k
+        if met is None:
+            return self._pager.first(users, request, model, count)
+        if model in PREDICTORS or request.context.size:  # These lists take no walk from the history.
+            met(*self.neighbours_of(users))
+            return self._pager.first(users, request, model, count)
+        voters = self._neighbours.voters
+        return self._pager.first(users, request, model, count, lambda batch: met(*voters(len(batch))))
 
-    def popular_in(self, tags: Indices) -> Lists:
-        """For each tag, the stranger's order among the items that carry it."""
-        lists = empty_lists(len(tags), self._settings.k)
-        for n, tag in enumerate(tags.tolist()):
-            items = self._tag_index.shown_with(tag)
-            if len(items) > self.pipeline.width:
-                heat = self.stats.heat(items)
-                items = items[np.argpartition(-heat, self.pipeline.width)[: self.pipeline.width]]
-            matrix = self.pipeline.among(-1, items, exclude_seen=True, propose=False)
-            top_k(matrix, self._weights(matrix, self._for_strangers()), lists, n)
-        return lists
+    def among(self, users: Indices, model: str | None, request: Request, items: Indices, seen: int) -> Lists:
+        """These items in the order of each user's list. `seen` replaces the request's mask for them."""
+        return self._pager.among(users, request, self._model(model), items, seen)
 
-    def similar(self, items: Indices) -> Lists:
-        """For each item, those that are taken alongside it or share its tags."""
-        lists, names = empty_lists(len(items), self._settings.k), self._page_pipeline.features
-        weights = np.tile(np.array([_SIMILAR.get(name, 0) for name in names], np.float32), (BATCH, 1))
-        for start, batch in _batches(items):
-            top_k(self._page_pipeline.for_items(batch), weights, lists, start)
-        lists.because.fill(-1)
-        return lists
+    def neighbours_of(self, users: Indices) -> tuple[Indices, Array]:
+        """The users who vote in these users' lists, with their shares of each list's vote."""
+        found = [(indices([]), np.zeros(0, np.float32))]
+        for start in range(0, len(users), BATCH):
+            self.pipeline.walk(batch := users[start : start + BATCH], self._neighbours)
+            found.append(self._neighbours.voters(len(batch)))
+        others, shares = map(np.concatenate, zip(*found, strict=True))
+        return others, shares
 
     def weights(self) -> dict[str, float]:
-        """The blend's weight for each feature, and what each gate adds to it, as "feature * gate"."""
+        """The learned weight for each feature, and what each gate adds to it, as "feature * gate"."""
         return {
             feature if gate == GATES[0] else f"{feature} * {gate}": weight
             for feature, by_gate in zip(self.linear.features, self.linear.weights.T.tolist(), strict=True)
@@ -159,45 +140,18 @@ class Ranker(Model):
 
     def breakdown(self, user: int, also: Indices) -> Breakdown:
         """The scores of a user's candidates, and of `also` those items if their list may hold them."""
-        if user >= 0 and (model := self._settings.ranker) in MODELS:
-            items = self.pipeline.among(user, also, self._settings.exclude_seen, propose=False).items_of(0)
-            ratings = self._predictors.predict(np.full_like(items, user), items, model)
-            return Breakdown(items, [model], ratings[:, None], np.full((len(items), 1), -1, np.int32))
-        matrix = self.pipeline.among(user, also, self._settings.exclude_seen, propose=True)
-        size, weights = matrix.candidates.sizes[0], self._weights(matrix, self._for_strangers())[0]
-        parts = np.zeros((len(self.signals), size))
-        np.add.at(parts, matrix.owners, weights[:, None] * matrix.features[:, 0, :size])
-        names = [signal.name for signal in self.signals]
+        model, request = self._settings.ranker, self.request()
+        matrix, weights, names = self._scorer.score(indices([user]), request, model, Source.USUAL, also)
+        size = matrix.candidates.sizes[0]
+        parts = np.zeros((len(names), size))
+        np.add.at(parts, matrix.owners, weights[0, :, None] * matrix.features[:, 0, :size])
         return Breakdown(matrix.items_of(0), names, parts.T, matrix.origins[:, 0, :size].T.copy())
 
-    def _for_strangers(self) -> str:
-        """A predictor knows nothing of a stranger, who then gets the blend's list."""
-        return LEARNED if self._settings.ranker in MODELS else self._settings.ranker
-
-    def _rank(self, pipeline: CandidatePipeline, users: Indices, model: str) -> Lists:
-        diversity = self._settings.diversity
-        lists = empty_lists(len(users), pipeline.wanted * (POOL if diversity else 1))
-        for start, batch in _batches(users):
-            matrix = pipeline.for_users(batch, self._settings.exclude_seen)
-            top_k(matrix, self._weights(matrix, model), lists, start)
-        if not diversity or not self._factors:
-            return lists
-        varied, tags = empty_lists(len(users), pipeline.wanted), self._data.item_descriptions.tags
-        mmr_rerank(lists, Variety(diversity * _FULL_PENALTY, self._factors.vectors.values, tags), varied)
-        return varied
-
-    def _weights(self, matrix: FeatureMatrix, model: str) -> Array:
-        if model == LEARNED:
-            return self.linear.weigh(matrix, self.stats)
-        alone = [1.0 if name == model else _TIE_BREAK * (name == "trending") for name in self.linear.features]
-        return np.tile(np.array(alone, np.float32), (len(matrix.candidates.users), 1))
+    def _model(self, model: str | None) -> str:
+        if model is None:
+            return self._settings.ranker
+        check_ranker(model)
+        return model
 
     def _bar_hidden(self, items: Indices) -> None:
         self._barred.values[items] = ALL * self._data.item_descriptions.hidden.values[items]
-        self._tag_index.stale |= len(items) > 0
-
-
-def _batches(values: Indices) -> Iterator[tuple[int, Indices]]:
-    return (
-        (start, np.ascontiguousarray(values[start : start + BATCH])) for start in range(0, len(values), BATCH)
-    )

@@ -12,7 +12,7 @@ from freshrec_workers.data.arrays import Array, Indices, indices
 from freshrec_workers.data.budget import Clock, TimeBudget
 from freshrec_workers.data.table import Column, Table
 from freshrec_workers.engine.engine import Engine
-from freshrec_workers.service.queries import affected_by, passing
+from freshrec_workers.engine.queries import affected_by, passing
 from freshrec_workers.service.scheduling.barriers import BarrierTracker
 from freshrec_workers.service.scheduling.lists import LONG_AGO, Contents, Mine, PublishedLists, take_holders
 from freshrec_workers.service.scheduling.queues import FifoQueue, PriorityQueue, Queue, chore
