@@ -22,7 +22,7 @@ from freshrec_workers.files.summary import Summary
 
 TYPE_KIND = f"case type {' '.join(f'when {t!r} then {k}' for t, k in TYPE_KINDS.items())} else {LIKE} end"
 
-_FLAG = re.compile(r"--([a-z-]+)(?: (none\b|[^\s,;]*[\d=/_][^\s,;]*?(?=[,;]|\.?(?:\s|$))))?")
+_FLAG = re.compile(r"--([a-z-]+)(?: (?!or |and )(?:'([^']*)'|([^\s,;]*[^\s,;.])))?")
 
 
 def apply_table(
@@ -94,4 +94,9 @@ def _report(summary: Summary, strict: bool) -> None:
 
 
 def _as_keyword(flag: re.Match[str]) -> str:
-    return flag[1].replace("-", "_") + (f"={flag[2]!r}" if flag[2] else "=")
+    """A flag in a message, as it is written in Python."""
+    name, value = flag[1].replace("-", "_"), flag[2] or flag[3]
+    if name == "set":
+        spelling, _, meaning = value.removeprefix("types.").rpartition("=")
+        return f"Recommender(types={ {spelling: meaning} })"
+    return f"{name}={value!r}" if value else f"{name}="
