@@ -80,7 +80,8 @@ class RefreshScheduler:
         self.lists = self._published_lists()
         self._influence = self._data.users.column("influence", np.float32)
         self._was_hidden = self._data.items.column("was hidden", np.bool_)
-        self._forgotten: set[int] = set()
+        self._forgotten: set[int] = set()  # Users, and
+        self._described: set[int] = set()  # items, since holders were last sought.
         self._newest = _NONE  # The users of the batch in hand.
         self._unpaid: tuple[TimeBudget, float] | None = None
         self._last_event_at, self._polishing = -inf, False
@@ -266,15 +267,25 @@ class RefreshScheduler:
             for lists in self.lists.values():
                 lists.refreshed.values[: len(lists.table)] = LONG_AGO
         self._was_hidden.values[items] = hidden
-        own, *named = self.lists[Kind.USERS].contents
-        for contents in (own, *self.lists[Kind.ITEMS].contents):
+        for contents in (*self.lists[Kind.USERS].contents, *self.lists[Kind.ITEMS].contents):
             contents.withdrawn.update(items[hidden].tolist())
-        for contents, query in zip(named, self._engine.settings.named_queries.values(), strict=True):
-            contents.withdrawn.update(items[hidden | ~passing(self._engine, query, items)].tolist())
-        self.lists[Kind.TAGS].contents[0].withdrawn.update(items.tolist())  # They may have lost the tag.
+        self._described.update(items.tolist())
         _outdate(self._search, self._purged)
 
+    def _withdraw_described(self) -> None:
+        """Items that were described may have lost a tag, or may no longer pass a named list's filter."""
+        items, ids = indices(list(self._described)), self._data.items.ids
+        self._described.clear()
+        self.lists[Kind.TAGS].contents[0].withdrawn.update(items.tolist())
+        named = self.lists[Kind.USERS].contents[1:]
+        for contents, query in zip(named, self._engine.settings.named_queries.values(), strict=True):
+            contents.withdrawn.update(items[~passing(self._engine, query, items)].tolist())
+            if query.among and not {ids[item] for item in items.tolist()}.isdisjoint(query.among):
+                contents.withdrawn.add(-1)  # Such a list may hold the item from when it was unknown.
+
     def _find_holders(self) -> None:
+        if self._described:
+            self._withdraw_described()
         for kind, lists in self.lists.items():
             for contents in lists.contents:
                 self._repairs[kind].add(lists.most_active_first(contents.holders()))
