@@ -83,8 +83,7 @@ def _mirror_offsets(app: App, worker: Worker) -> None:
 
 
 def _watch_topic(app: App, worker: Worker) -> None:
-    """A topic that was made anew may well contain the stored offsets, so only its id gives it away."""
-
+    """A topic that was deleted and made anew may contain the stored offsets, so compare its id."""
     topic: Topic | None = None  # Kept open: connecting costs an idle worker more than asking does.
 
     def check() -> None:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-_FULL_RECORDS, _FULL_FETCHES = 5000, 200
-_FAR_BEHIND = 500
-_PATIENCE = 2.0
-_LONGEST_LIVE_TURN = 0.02
+_FULL_RECORDS, _FULL_FETCHES = 5000, 200  # A partition with more than this buffered is paused.
+_FAR_BEHIND = 500  # Unread records that count as a backlog.
+_PARTITION_WAIT_SECONDS = 2.0  # How long a batch waits for a partition that has a backlog but no fetch.
+_FETCH_DELAY_SECONDS = 0.02  # How long the next fetch waits for the worker to finish a small batch.
 
 _timestamp = attrgetter("timestamp")
 
@@ -59,10 +59,12 @@ class Buffer:
                 self._handled.set()
 
     def wait_until_handled(self) -> None:
-        """Hold the next fetch back while the worker keeps up. It would bring a record or two, and contend for
-        the interpreter at every kernel's end; after the turn, one fetch brings them all."""
+        """While the worker keeps up, delay the next fetch until its batch is done.
+
+        A fetch during the batch would bring only a record or two, and compete with the worker for the GIL.
+        """
         if self.backlog < _FAR_BEHIND:
-            self._handled.wait(_LONGEST_LIVE_TURN)
+            self._handled.wait(_FETCH_DELAY_SECONDS)
 
     def full(self, partition: int) -> bool:
         with self._lock:
@@ -78,7 +80,7 @@ class Buffer:
         """A batch of about this size at most, with one Fetch for each partition in it."""
         with self._lock:
             ready = {partition: fetches for partition, fetches in self._fetches.items() if fetches}
-            if self._awaits_another() or not ready:
+            if self._waits_for_a_partition() or not ready:
                 return []
             joined = [_joined(fetches) for fetches in ready.values()]
             for fetch, cut in zip(joined, _cuts(joined, size // len(joined) + 1), strict=True):
@@ -91,12 +93,12 @@ class Buffer:
                 self._taken_at[fetch.partition] = time.monotonic()
             return joined
 
-    def _awaits_another(self) -> bool:
+    def _waits_for_a_partition(self) -> bool:
         """Whether a partition that is far behind has nothing here yet, and is worth a short wait."""
         awaited = [at for at, behind in self._behind.items() if behind and not self._fetches[at]]
         for partition in awaited:
             # Its broker is down, or a transaction is open. Neither may hold up the other partitions.
-            if time.monotonic() > self._taken_at[partition] + _PATIENCE:
+            if time.monotonic() > self._taken_at[partition] + _PARTITION_WAIT_SECONDS:
                 self._behind[partition] = 0
         return any(self._behind[partition] >= _FAR_BEHIND for partition in awaited)
 
@@ -111,7 +113,7 @@ def _joined(fetches: deque[Fetch]) -> Fetch:
 
 
 def _cuts(fetches: list[Fetch], most: int) -> list[int]:
-    """How many of each partition's records were sent before any that must wait for a later batch."""
+    """How many records to take from each partition, so that none is newer than one left for a later batch."""
     cuts = [min(len(fetch.records), most) for fetch in fetches]
     limits = [
         (fetch.records[cut - 1].timestamp, at)
@@ -120,7 +122,8 @@ def _cuts(fetches: list[Fetch], most: int) -> list[int]:
     ]
     if not limits:
         return cuts
-    # Producers' clocks can disagree, so the slowest partition goes whole and each of the rest moves a little.
+    # Producers' clocks can disagree. So that no partition starves, each gives at least one record, and the
+    # one that is furthest back in time gives its full share.
     until, slowest = min(limits)
     return [
         cut if at == slowest else bisect_right(fetch.records, until, min(cut, 1), cut, key=_timestamp)

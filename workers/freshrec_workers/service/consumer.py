@@ -275,14 +275,14 @@ class App(faust.App):
         self.web.web_app.router.add_get(path, handler)
 
     def every(self, seconds: float) -> Callable[[Callable[[], Awaitable[None]]], Any]:
-        """A timer for a chore. Faust would bring the whole app down if one failed."""
+        """A timer for a periodic task. Faust would bring the whole app down if one failed."""
 
-        def register(chore: Callable[[], Awaitable[None]]) -> Any:
+        def register(task: Callable[[], Awaitable[None]]) -> Any:
             async def guarded() -> None:
                 try:
-                    await chore()
+                    await task()
                 except Exception:
-                    log.exception("A chore failed, and will be tried again")
+                    log.exception("A periodic task failed, and will be tried again")
 
             return self.timer(seconds, traced=False)(guarded)
 
