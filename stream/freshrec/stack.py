@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 import psutil
@@ -57,7 +57,7 @@ class StackRecord(msgspec.Struct):
         return f"StackRecord(kafka={self.kafka!r}, processes={self.processes!r})"
 
     @property
-    def kafka_login(self) -> dict[str, str]:
+    def kafka_login(self) -> dict[str, Any]:
         """The settings with which to log in to its Kafka."""
         if not self.kafka_password:
             return {}

@@ -1,8 +1,14 @@
 import json
+import os
+import signal
+import subprocess
+import sys
 
 import pytest
+import urllib3
 
 from freshrec_workers.local import catalogue
+from tests.live import until
 from tests.local.test_stack import running_in
 
 
@@ -42,6 +48,29 @@ def test_a_file_of_purchases(demo, tmp_path):
     assert done.returncode == 0, done.stderr
     assert "made up" not in done.stdout
     assert "They pick item-" in done.stdout
+
+
+@pytest.mark.services
+def test_the_web_page_gets_made_up_traffic_until_ctrl_c(tmp_path):
+    command = [sys.executable, "-m", "freshrec_workers", "demo", "--web", "--json"]
+    with subprocess.Popen(
+        command, env=os.environ | {"TMPDIR": str(tmp_path)}, stdout=subprocess.PIPE
+    ) as demo:
+        try:
+            api, key = json.loads(demo.stdout.readline())["page"].split("/#key=")
+
+            def taken_up():
+                status = urllib3.request(
+                    "GET", f"{api}/v1/status", headers={"Authorization": f"Bearer {key}"}
+                )
+                return (status.json()["take_up"] or {}).get("taken_up")
+
+            until(taken_up, 60)
+        finally:
+            demo.send_signal(signal.SIGINT)
+
+    assert demo.returncode == 0
+    assert not running_in(tmp_path) and not list(tmp_path.glob("freshrec*"))
 
 
 def test_a_missing_file_fails_before_anything_starts(demo):

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from freshrec import FreshrecError, Producer
+from freshrec import FreshrecError, Producer, Reader
 from freshrec.connections import connect_redis
 from freshrec.settings import Settings
 from freshrec.stack import StackRecord, Started
@@ -88,11 +88,18 @@ def test_an_open_stack_gets_passwords_and_keeps_its_data_and_addresses(freshrec,
         "appendonly": "yes",
         "maxmemory-policy": "noeviction",
     }
+    assert Reader(local).recommend(user="a").items == []
+    assert Reader(bare.replace(api=secured["api"], api_key=secured["api_key"])).recommend().items == []
     shown = freshrec("up", "--detach", "--workers=0", settings=local).stdout
+    admin_key = json.loads((local.home / "secrets.json").read_text())["admin_key"]
+    assert f"{secured['api']}/#key={admin_key}\n" in shown
     logs = "".join(log.read_text() for log in (local.home / "logs").iterdir())
     assert not [secret for secret in (password, secured["kafka_password"]) if secret in shown + logs]
+    assert admin_key not in logs and secured["api_key"] not in logs
 
-    assert json.loads(freshrec("down", "--json", settings=local).stdout) == {"stopped": ["kafka", "redis"]}
+    assert json.loads(freshrec("down", "--json", settings=local).stdout) == {
+        "stopped": ["kafka", "redis", "api"]
+    }
     assert not running_in(local.home)
     assert "Nothing is running" in freshrec("down", settings=local).stdout
     assert up() == secured

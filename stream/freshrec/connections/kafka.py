@@ -22,6 +22,8 @@ REQUEST_MS = 5000
 LOGIN_ERRORS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 # At debug level these print every request, the one that carries the password included.
 WIRE_LOGGERS = ("kafka.net.connection", "kafka.protocol.parser", "aiokafka.conn")
+# It warns of each login without TLS, although a login to the local stack never leaves the machine.
+_CLEAR_PASSWORD_LOGGER = "kafka.net.sasl.plain"
 
 
 def kafka_address(settings: Settings) -> str:
@@ -36,8 +38,9 @@ def kafka_servers(settings: Settings) -> list[str]:
 def aiokafka_options(settings: Settings) -> dict[str, Any]:
     """The keywords that say where Kafka is and how to log in. kafka-python calls them the same."""
     options: dict[str, Any] = {"bootstrap_servers": kafka_servers(settings), "security_protocol": "PLAINTEXT"}
-    if stack := local_stack("kafka", settings):  # Whatever is set for other brokers does not apply to it.
-        settings = Settings(**stack.kafka_login)
+    if not (settings.kafka and settings.kafka_sasl) and (stack := local_stack("kafka", settings)):
+        settings = Settings(**stack.kafka_login)  # Whatever is set for other brokers does not apply to it.
+        logging.getLogger(_CLEAR_PASSWORD_LOGGER).setLevel(logging.ERROR)
     if settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file:
         options |= {"security_protocol": "SSL", "ssl_context": _tls(settings)}
     if settings.kafka_sasl:

@@ -85,7 +85,7 @@ class LazyRedis:
         """The answer to HELLO says so, and any user may send that."""
         pool = self._single.connection_pool
         connection = pool.get_connection()
-        hello = connection.handshake_metadata or {}
+        hello: Any = connection.handshake_metadata or {}
         pool.release(connection)
         return hello.get(b"mode") == b"cluster"
 

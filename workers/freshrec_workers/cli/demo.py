@@ -1,5 +1,8 @@
 """`freshrec demo`."""
 
+import math
+import sys
+from contextlib import suppress
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,13 +20,19 @@ from freshrec_workers.files.options import FileOptions
 if TYPE_CHECKING:
     from freshrec_workers.files.summary import Summary
     from freshrec_workers.local.demo import Change
+    from freshrec_workers.local.stack import LocalStack
 
 File = Annotated[str | None, typer.Argument(help="A file of ratings, as for `load`. Unset, made-up ones.")]
 
 
 @with_file_options
 def demo(
-    settings: Settings, options: FileOptions, file: File = None, items: Items = None, json: Json = False
+    settings: Settings,
+    options: FileOptions,
+    file: File = None,
+    items: Items = None,
+    web: Annotated[bool, typer.Option("--web", help="Open the web page, with made-up traffic.")] = False,
+    json: Json = False,
 ) -> None:
     """Start Kafka, Redis and a worker, stream ratings, watch a list change as its user rates, and stop.
 
@@ -31,11 +40,12 @@ def demo(
 
     Examples:
       freshrec demo
+      freshrec demo --web
       freshrec demo ratings.csv --items movies.csv
     """
     from freshrec_workers.files.loading import load_file
     from freshrec_workers.local import catalogue
-    from freshrec_workers.local.demo import light_user, like, throwaway_stack, wait_for_lists
+    from freshrec_workers.local.demo import throwaway_stack, wait_for_lists
     from freshrec_workers.local.stack import fetch_programs
 
     def tell(line: str = "") -> None:
@@ -53,7 +63,7 @@ def demo(
             fetch_programs()
             tell("Starting Kafka, Redis and a worker on loopback.")
             with progress("Starting"):
-                stack.start(workers=1)
+                stack.start(workers=1, serve=["--demo"] if web else None)
 
         if file is None:
             file, items = map(str, catalogue.write_catalogue(stack.home))
@@ -66,16 +76,42 @@ def demo(
             wait_for_lists(stack)
 
         scale = loaded.files[0].scale
-        user, item = (
-            (catalogue.VIEWER, catalogue.NEXT_LIKE) if made_up else (light_user(stack.settings), None)
-        )
-        change = like(stack.settings, user, item, scale[1] if scale else None)
-        if json:
-            print_json({"made_up": made_up, "events": loaded.sent} | vars(change))
-        else:
-            _show(change)
+        show = _show_page if web else _show_list_change
+        show(stack, made_up, scale[1] if scale else None, loaded.sent, json)
     tell()
     tell("Everything is stopped. `freshrec up --detach` starts a stack that keeps its data.")
+
+
+def _show_list_change(
+    stack: "LocalStack", made_up: bool, top_rating: float | None, sent: int, json: bool
+) -> None:
+    from freshrec_workers.local import catalogue
+    from freshrec_workers.local.demo import light_user, like
+
+    user, item = (catalogue.VIEWER, catalogue.NEXT_LIKE) if made_up else (light_user(stack.settings), None)
+    change = like(stack.settings, user, item, top_rating)
+    if json:
+        print_json({"made_up": made_up, "events": sent} | vars(change))
+    else:
+        _show(change)
+
+
+def _show_page(stack: "LocalStack", made_up: bool, top_rating: float | None, sent: int, json: bool) -> None:
+    from freshrec_workers.local.demo import open_page
+    from freshrec_workers.local.traffic import send_traffic
+
+    with progress("Waiting for the API"):
+        stack.wait_for_api(math.inf)
+    link = open_page(stack, in_browser=sys.stdout.isatty() and not json)
+    if json:
+        print_json({"made_up": made_up, "events": sent, "page": link})
+    else:
+        say(f"Web page: {link}")
+        say(
+            "All traffic from now on is made up, by users named made-up-1 and so on. Ctrl-C stops it.", "bold"
+        )
+    with suppress(KeyboardInterrupt):
+        send_traffic(stack, top_rating)
 
 
 def _show(change: "Change") -> None:

@@ -16,26 +16,35 @@ from freshrec_workers.cli.progress import progress
 if TYPE_CHECKING:
     from freshrec_workers.local.stack import LocalStack
 
+_API_SECONDS = 120
+
 
 def up(
     settings: Settings,
     workers: Annotated[int, typer.Option(min=0, max=12, help="How many workers to start.")] = 1,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return, and leave it running.")] = False,
     open: Annotated[bool, typer.Option("--open", help="Give Kafka and Redis no passwords.")] = False,
+    redis_nodes: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=12, help="Make a new store's Redis a cluster of so many primaries, with replicas."
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Start a local Kafka, Redis and workers on loopback. Other commands then find them and their passwords.
+    """Start a local Kafka, Redis, workers and API on loopback. Other commands then find them.
 
-    Missing programs are fetched once. On a running stack, --detach replaces the workers alone.
+    Missing programs are fetched once. On a running stack, --detach replaces the workers and the API.
 
     Examples:
       freshrec up
       freshrec up --detach --workers 2 --k 10
+      freshrec up --detach --redis-nodes 3
     """
     from freshrec_workers.local.guards import interruptible
-    from freshrec_workers.local.stack import SERVERS, LocalStack, fetch_programs
+    from freshrec_workers.local.stack import SERVERS, LocalStack, fetch_programs, page_link
 
-    stack = LocalStack(settings)
+    stack = LocalStack(settings, redis_nodes)
     if stack.running and not detach:
         raise FreshrecError(f"a stack is already running in {stack.home}; end it with `freshrec down`")
     for name in SERVERS:
@@ -49,13 +58,16 @@ def up(
                 record = stack.start(workers, open)
             if record.open and not open:
                 warn("this stack was started with --open; `freshrec down` and `up` give it passwords")
+            with progress("Starting the API, which compiles kernels on a first run"):
+                if not stack.wait_for_api(_API_SECONDS):
+                    warn("the API is still loading; `freshrec status` shows when it is serving")
             if json:
-                print_json({"kafka": record.kafka, "redis": record.redis, **record.kafka_login})
+                servers = {"kafka": record.kafka, "redis": record.redis, **record.kafka_login}
+                print_json(servers | {"api": record.api, "api_key": record.api_key})
             else:
-                facts = {"Kafka": record.kafka, "Redis": SecretUrl(record.redis).masked(), "Workers": workers}
-                print_table(["", ""], [*facts.items(), ("Data and logs", stack.home)])
-                if workers:
-                    say("On a first run, workers compile their kernels before the first list comes out.")
+                facts = {"Kafka": record.kafka, "Redis": SecretUrl(record.redis).masked(), "API": record.api}
+                print_table(["", ""], [*facts.items(), ("Workers", workers), ("Data and logs", stack.home)])
+                say(f"Web page: {page_link(record)}")  # Not in the table, which would break a long line.
                 say("Ready. " + ("`freshrec down` stops it." if detach else "Ctrl-C stops it."), "bold")
             stays = detach
             if not detach:
@@ -67,11 +79,13 @@ def up(
 
 
 def _watch(stack: "LocalStack") -> None:
-    """Return when the stack is stopped. A dead worker is reported; a dead server is a failure."""
+    """Return when the stack is stopped. If Kafka or Redis dies, that is a failure; others are reported."""
+    from freshrec_workers.local.stack import is_server
+
     reported: set[str] = set()
     while (ended := stack.ended()) is not None:
         for name in set(ended) - reported:
-            if not name.startswith("worker"):
+            if is_server(name) and not stack.running:
                 raise FreshrecError(f"{name} has ended, so the stack was stopped; see {stack.log(name)}")
             warn(f"{name} has ended; see {stack.log(name)}")
         reported = set(ended)

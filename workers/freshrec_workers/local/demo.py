@@ -3,6 +3,7 @@
 import tempfile
 import threading
 import time
+import webbrowser
 from collections.abc import Iterator
 from concurrent import futures
 from contextlib import contextmanager
@@ -12,8 +13,9 @@ from pathlib import Path
 from freshrec import Producer, Reader, TopList
 from freshrec.errors import FreshrecError
 from freshrec.settings import Settings
+from freshrec.stack import StackRecord, write_private
 from freshrec_workers.local.guards import interruptible, uninterrupted
-from freshrec_workers.local.stack import LocalStack
+from freshrec_workers.local.stack import LocalStack, page_link
 from freshrec_workers.store import waiting
 from freshrec_workers.store.reading import open_store, sample_users, titles
 from freshrec_workers.store.users import log_lengths, stored_user
@@ -66,6 +68,19 @@ def wait_for_lists(stack: LocalStack) -> None:
         for process in stack.processes:
             process.require_running()
     done.result()
+
+
+def open_page(stack: LocalStack, in_browser: bool) -> str:
+    """Return the link to the stack's web page."""
+    record = StackRecord.read(stack.home)
+    assert record
+    link = page_link(record)
+    if in_browser:
+        # Other accounts can read a browser's command line, so the key goes through a private file.
+        redirect = stack.home / "open.html"
+        write_private(redirect, f'<meta http-equiv="refresh" content="0;url={link}">'.encode())
+        threading.Thread(target=webbrowser.open, args=[redirect.as_uri()], daemon=True).start()
+    return link
 
 
 def light_user(settings: Settings) -> str:

@@ -4,7 +4,10 @@ import base64
 import os
 import sys
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection
 from pathlib import Path
 
 from freshrec.settings import Settings
@@ -170,10 +173,22 @@ class ServerProcess(WorkerProcess):
     command = "serve"
     ready_line = b"Serving on"
 
-    def __init__(self, settings: Settings, name: str = "api", port: int | None = None) -> None:
+    def __init__(
+        self, settings: Settings, name: str = "api", port: int | None = None, flags: Sequence[str] = ()
+    ) -> None:
         port = free_port(port)
         super().__init__(settings.replace(http_host=HOST, http_port=port), name)
-        self.url = f"http://{HOST}:{port}"
+        self.url, self._flags = f"http://{HOST}:{port}", flags
+
+    def prepare(self) -> list[str]:
+        return [*super().prepare(), *self._flags]
+
+    def answers(self) -> bool:
+        """Whether it has compiled its kernels and loaded the store."""
+        with closing(HTTPConnection(HOST, self.settings.http_port, timeout=5)) as http, suppress(OSError):
+            http.request("GET", "/ready")
+            return http.getresponse().status == HTTPStatus.OK
+        return False
 
 
 def _write_properties(path: Path, properties: Mapping[str, object]) -> None:
