@@ -3,6 +3,8 @@ FROM python:3.11.13-slim-bookworm AS base
 ENV PATH=/opt/freshrec/bin:$PATH NUMBA_CACHE_DIR=/tmp/kernels OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 FROM base AS build
+# Faust has no wheel for ARM64.
+RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/freshrec \

@@ -4,13 +4,13 @@ groups:
     rules:
       - alert: FreshrecStopped
         expr: >-
-          max by (prefix, code) (freshrec_problem{code=~"no_worker|stuck_worker|waiting_worker|kafka_unreachable|redis_unreachable|redis_too_old|redis_read_only|no_topic|wrong_store"}) == 1
+          max by (prefix, code) (freshrec_problem{code=~"no_worker|stuck_worker|waiting_worker|kafka_unreachable|redis_unreachable|redis_too_old|redis_read_only|redis_node_down|no_topic|wrong_store"}) == 1
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "Lists of {{ $labels.prefix }} have stopped changing ({{ $labels.code }}). Run freshrec status."
       - alert: FreshrecDataAtRisk
-        expr: max by (prefix, code) (freshrec_problem{code=~"events_lost|compacted_topic|retention_risk|redis_evicts"}) == 1
+        expr: max by (prefix, code) (freshrec_problem{code=~"events_lost|state_lost|compacted_topic|retention_risk|redis_evicts"}) == 1
         labels: {severity: critical}
         annotations:
           summary: "Events of {{ $labels.prefix }} are lost or about to be ({{ $labels.code }}). Run freshrec status."
@@ -40,8 +40,8 @@ groups:
           summary: "No API server of {{ $labels.prefix }} is running."
       - alert: FreshrecApiFailing
         expr: >-
-          sum by (prefix) (rate(freshrec_api_requests_total{status=~"5.."}[5m]))
-          > 0.01 * sum by (prefix) (rate(freshrec_api_requests_total[5m]))
+          sum by (prefix) (rate(freshrec_api_requests_total{route=~"/v1/.*",status=~"5.."}[5m]))
+          > 0.01 * sum by (prefix) (rate(freshrec_api_requests_total{route=~"/v1/.*"}[5m]))
         for: 5m
         labels: {severity: critical}
         annotations:

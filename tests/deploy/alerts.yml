@@ -86,11 +86,12 @@ tests:
       - {series: 'freshrec_problem{prefix="bad",code="no_server"}', values: 1x40}
       - {series: 'freshrec_warning{prefix="bad",code="clock_skew"}', values: 1x40}
       - {series: 'freshrec_warning{prefix="good",code="clock_skew"}', values: 0x40}
-      - {series: 'freshrec_api_requests_total{prefix="bad",status="200"}', values: 0+1000x40}
-      - {series: 'freshrec_api_requests_total{prefix="bad",status="503"}', values: 0+20x40}
-      - {series: 'freshrec_api_requests_total{prefix="good",status="200"}', values: 0+1000x40}
-      - {series: 'freshrec_api_requests_total{prefix="good",status="422"}', values: 0+500x40}
-      - {series: 'freshrec_api_requests_total{prefix="good",status="503"}', values: 0+2x40}
+      - {series: 'freshrec_api_requests_total{prefix="bad",route="/v1/events",status="200"}', values: 0+1000x40}
+      - {series: 'freshrec_api_requests_total{prefix="bad",route="/v1/events",status="503"}', values: 0+20x40}
+      - {series: 'freshrec_api_requests_total{prefix="good",route="/v1/events",status="200"}', values: 0+1000x40}
+      - {series: 'freshrec_api_requests_total{prefix="good",route="/v1/events",status="422"}', values: 0+500x40}
+      - {series: 'freshrec_api_requests_total{prefix="good",route="/v1/events",status="503"}', values: 0+2x40}
+      - {series: 'freshrec_api_requests_total{prefix="good",route="/ready",status="503"}', values: 0+500x40}
       - {series: 'freshrec_api_request_seconds_bucket{prefix="bad",route="/v1/recommend",le="0.1"}', values: 0+900x40}
       - {series: 'freshrec_api_request_seconds_bucket{prefix="bad",route="/v1/recommend",le="1.0"}', values: 0+1000x40}
       - {series: 'freshrec_api_request_seconds_bucket{prefix="bad",route="/v1/recommend",le="+Inf"}', values: 0+1000x40}

@@ -5,13 +5,16 @@ import math
 import re
 from pathlib import Path
 
+import pytest
 from kafka import TopicPartition
 
-from freshrec.connections import connect_redis
+from freshrec import FreshrecError
+from freshrec.connections import connect_redis, redis_errors
 from freshrec.topic import Topic
 from freshrec_workers.local import programs
 from freshrec_workers.monitoring.problems import CODES
 from freshrec_workers.monitoring.warnings import WARNING_CODES
+from freshrec_workers.store.reports import Reports
 from freshrec_workers.store.store import Store
 from tests.live import PATIENCE
 from tests.monitoring.conftest import codes, configure, fetch, ratings, send
@@ -171,15 +174,14 @@ def test_a_redis_that_takes_no_writes_says_nothing_of_workers(settings, private_
     assert "min-replicas-to-write" in watcher.reports("redis_read_only").message
 
 
-def test_redis_6_is_named_as_too_old(settings, private_redis, watch, freshrec, monkeypatch):
+def test_redis_6_is_named_as_too_old(settings, private_redis, watch, monkeypatch):
     old = programs._from_conda("redis-6", "Redis 6", "redis-server 6.*") / "bin/redis-server"
     monkeypatch.setattr(programs, "redis_server", lambda: old)
     settings = settings.replace(redis=private_redis().url)
-    make_store(settings)
 
     assert codes(watch(settings).look()) == ["redis_too_old"]
-    run = freshrec("wait", settings=settings)
-    assert run.returncode == 1 and "upgrade it to version 7" in run.stderr
+    with pytest.raises(FreshrecError, match="upgrade it to version 7"), redis_errors(settings):
+        Reports(connect_redis(settings), settings.prefix).read()  # Any script.
 
 
 def test_kafka_is_out_of_reach(settings, watch, link):
@@ -207,6 +209,15 @@ def test_the_topic_is_deleted_and_made_anew(settings, watch, freshrec):
 
     freshrec("resume", "--accept-gap", settings=settings)
     assert codes(watcher.clears("events_lost")) == ["no_worker"]
+
+
+def test_a_key_of_the_state_is_lost(settings, watch, redis_client):
+    make_store(settings)
+    store = Store(redis_client, settings)
+
+    for key in (store.shard(3).state, store.keys.meta):
+        redis_client.delete(key)
+        assert "freshrec replay" in watch(settings).reports("state_lost").remedy
 
 
 def test_the_prefix_is_another_topics(settings, watch, redis_client):

@@ -1,19 +1,20 @@
 """The topic is made safely, and what makes it unsafe is noticed."""
 
+import os
 import time
 
 import pytest
-from kafka import KafkaProducer
+from kafka import KafkaProducer, errors
 
 from freshrec import Producer
 from freshrec.connections import connect_kafka
-from freshrec.topic import CompactedTopicError, NoTopicError, Topic, TopicConfig
+from freshrec.topic import CompactedTopicError, NoTopicError, Topic, TopicConfig, ensure_topic
 from freshrec_workers.monitoring.observer import read_status
 from freshrec_workers.monitoring.status import Durability, Status
 from freshrec_workers.monitoring.warnings import find_warnings
 from freshrec_workers.store.reports import Reports
 from tests.live import until
-from tests.monitoring.conftest import codes, configure
+from tests.monitoring.conftest import codes, configure, ratings, send
 
 
 @pytest.mark.parametrize("codec", ["gzip", "lz4", "snappy", "zstd"])
@@ -95,8 +96,39 @@ def test_on_a_broker_with_careless_defaults(settings, private_kafka, start_worke
     with Topic(settings) as topic:
         assert topic.config() == TopicConfig(False, None, None, 1, False)
 
+        producer = connect_kafka(KafkaProducer, settings, max_block_ms=500)
         topic.admin.delete_topics([settings.topic])
         until(lambda: not any(report.partitions for report in reports.read()[1]), 60)
+        with pytest.raises(errors.KafkaTimeoutError):
+            producer.send(settings.topic, b"{}")
+        producer.close()
         time.sleep(1)  # The consumer asks about a missing topic ten times a second.
         with pytest.raises(NoTopicError):
             topic.info()
+
+
+def test_a_log_that_lost_its_end_and_grew_again(settings, private_kafka, start_worker, watch, freshrec):
+    broker = private_kafka()
+    settings = settings.replace(kafka=broker.address)
+    worker, watcher, events = start_worker(settings), watch(settings), ratings(30)
+    watcher.working()
+    log = broker.folder / f"data/{settings.topic}-0/{0:020}.log"
+    send(settings, events[:5], partition=0)
+    flushed = log.stat().st_size
+    send(settings, events[5:10], partition=0)
+    watcher.until(lambda status: status.ratings == 10)
+
+    worker.started.process().suspend()
+    broker.kill()
+    os.truncate(log, flushed)  # As after a power cut.
+    broker.start()
+    ensure_topic(settings)
+    send(settings, events[10:], partition=0)
+    worker.started.process().resume()
+
+    until(lambda: not worker.running, 60)
+    assert "replaced the latest records of partition 0" in worker.log.read_text().splitlines()[-1]
+    assert "resume --accept-gap" in watcher.reports("events_lost").remedy
+    assert freshrec("resume", "--accept-gap", settings=settings).returncode == 0
+    worker.start()
+    watcher.until(lambda status: status.healthy and status.ratings == 30, 120)

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from freshrec_workers.cli.output import table, text
-from freshrec_workers.monitoring.status import Status, TakeUp
+from freshrec_workers.monitoring.status import RedisMemory, Status, TakeUp
 from freshrec_workers.store.reports import CUTOFF, LATENCY_BOUNDS
 from freshrec_workers.words import UNKNOWN, counted, duration, number, runs, size
 
@@ -21,6 +21,7 @@ _STATE_STYLES = {
     "stuck": "red",
 }
 _RATES = ("events", "refreshes", "rejects")
+_YEAR = 365 * 86_400
 _NAMED = 6  # Of a long list of weights or kinds, the largest so many are shown.
 
 
@@ -30,13 +31,14 @@ def status_view(status: Status) -> RenderableType:
         parts += ["", problems(status)]
     if rows := list(_facts(status)):
         parts += ["", table(["", ""], [(text(name, "bold"), value) for name, value in rows])]
-    if status.sources:
-        parts += ["", sources(status)]
-    if status.reports:
-        parts += ["", workers(status)]
-    if status.server_reports:
-        parts += ["", servers(status)]
-    return Group(*parts)
+    return Group(*parts, *tables(status))
+
+
+def tables(status: Status) -> Iterator[RenderableType]:
+    """Those that have any rows, each after an empty line."""
+    for found in (sources(status), workers(status), servers(status), nodes(status)):
+        if found.row_count:
+            yield from ("", found)
 
 
 def headline(status: Status) -> Text:
@@ -98,6 +100,20 @@ def servers(status: Status) -> Table:
     return table(["server", "state", ">data's age", ">requests/s", ">memory", ">port"], rows)
 
 
+def nodes(status: Status) -> Table:
+    rows = [
+        (
+            node.address,
+            node.role if node.up else text("down", "red"),
+            node.slots or "",
+            node.replica_of,
+            memory(node.memory) + forecast(node.memory),
+        )
+        for node in status.redis_nodes
+    ]
+    return table(["Redis node", "role", ">slots", "replica of", "memory"], rows)
+
+
 def lag(status: Status) -> str:
     age = f", the oldest {duration(status.lag_seconds)} old" if status.lag else ""
     return counted(status.lag, "event") + age
@@ -129,8 +145,15 @@ def take_up(found: TakeUp) -> str:
     return f"{found.rate:.1%} of {counted(found.shown, 'shown item')}"
 
 
-def memory(status: Status) -> str:
-    redis = status.redis_memory
+def forecast(redis: RedisMemory | None) -> str:
+    if not redis or redis.bytes_per_second is None:
+        return ""
+    if redis.full_in_seconds is None or redis.full_in_seconds > _YEAR:
+        return ", enough for over a year at this rate"
+    return f", full in {duration(redis.full_in_seconds)} at this rate"
+
+
+def memory(redis: RedisMemory | None) -> str:
     return f"{size(redis.used)} of {size(redis.limit)}" if redis else UNKNOWN
 
 
@@ -159,7 +182,7 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
         yield "Events by type", by_kind(status.types)
     if status.ignored:
         yield "Ignored records", by_kind(status.ignored)
-    yield "Redis", memory(status)
+    yield "Redis", memory(status.redis_memory) + forecast(status.redis_memory)
     if status.reject_reasons:
         reason, count = next(iter(status.reject_reasons.items()))
         yield "Rejected", f"{number(status.rejected)}, of which {count:,} x {reason}"

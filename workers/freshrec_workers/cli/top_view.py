@@ -51,7 +51,8 @@ class TopView:
         head = Table.grid(expand=True)
         head.add_column(no_wrap=True, overflow="crop", ratio=1)
         head.add_row(
-            status_view.headline(status), text(f" Redis {status_view.memory(status)}   q quits", "dim")
+            status_view.headline(status),
+            text(f" Redis {status_view.memory(status.redis_memory)}   q quits", "dim"),
         )
         yield head
         if status.problems:
@@ -74,12 +75,7 @@ class TopView:
             column.no_wrap, column.overflow = True, "crop" if options.ascii_only else "ellipsis"
         beside.add_row(shards, trending if options.max_width > _SHARDS + 16 else "")
         yield beside
-        if status.sources:
-            yield from ("", status_view.sources(status))
-        if status.reports:
-            yield from ("", status_view.workers(status))
-        if status.server_reports:
-            yield from ("", status_view.servers(status))
+        yield from status_view.tables(status)
 
     def _histories(self, width: int, bars: str) -> RenderResult:
         room = max(width - _NAME - _VALUE - _PEAK - 3, 1)

@@ -70,8 +70,15 @@ def _metrics(status: Status) -> Iterator[Metric]:
         ("list_age_seconds", "The median age of a sample of users' lists.", ages.median if ages else None),
         ("redis_used_bytes", "Memory that Redis uses.", memory.used if memory else None),
         ("redis_limit_bytes", "Its maxmemory, or else its machine's.", memory.limit if memory else None),
+        ("redis_full_in_seconds", "At the present rate.", memory.full_in_seconds if memory else None),
     ]:
         yield gauge(name, help, "", {"": value})
+    nodes = status.redis_nodes
+    yield gauge(
+        "redis_node_up", "1 while a cluster's node answers.", "node", {n.address: n.up for n in nodes}
+    )
+    used: dict[str, float | None] = {node.address: node.memory.used for node in nodes if node.memory}
+    yield gauge("redis_node_used_bytes", "Memory that it uses.", "node", used)
     for name, codes, present in (
         ("problem", CODES, status.problems),
         ("warning", WARNING_CODES, status.warnings),
@@ -81,8 +88,8 @@ def _metrics(status: Status) -> Iterator[Metric]:
     yield gauge("lag_events", "Unread records.", "shard", {str(s.shard): s.lag for s in status.shards})
     sources = status.sources
     yield gauge("source_lag_events", "A source's unread records.", "source", {s.name: s.lag for s in sources})
-    ages = {source.name: source.lag_seconds for source in sources}
-    yield gauge("source_lag_seconds", "The age of the oldest of them.", "source", ages)
+    lags = {source.name: source.lag_seconds for source in sources}
+    yield gauge("source_lag_seconds", "The age of the oldest of them.", "source", lags)
     read = CounterMetricFamily(
         "freshrec_source_read", "What a source's records became.", labels=["prefix", "source", "outcome"]
     )

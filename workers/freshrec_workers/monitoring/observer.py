@@ -12,21 +12,30 @@ from redis import ResponseError
 
 from freshrec.connections import connect_redis, redis_errors
 from freshrec.connections.address import local_stack
-from freshrec.connections.redis import OLDEST_REDIS, redis_failure, redis_too_old
+from freshrec.connections.redis import OLDEST_REDIS, is_cluster, redis_failure, redis_too_old
 from freshrec.errors import FreshrecError, SettingsError
 from freshrec.lists import TopList
 from freshrec.settings import Settings
 from freshrec.topic import NoTopicError, Topic
 from freshrec_workers.monitoring.lag import LogOffsets, read_lag, read_sources
+from freshrec_workers.monitoring.nodes import memory_of, read_nodes, total_memory
 from freshrec_workers.monitoring.problems import NO_SERVER, diagnose, from_error
-from freshrec_workers.monitoring.status import Durability, ListAges, RedisMemory, Retention, Shard, Status
+from freshrec_workers.monitoring.status import Durability, ListAges, Retention, Shard, Status
 from freshrec_workers.monitoring.warnings import find_warnings
 from freshrec_workers.store.layout import ShardState
 from freshrec_workers.store.offsets import GapError, check_last_records, check_offsets, check_topic
 from freshrec_workers.store.reading import sample_users, titles
 from freshrec_workers.store.rejects import reject_counts
 from freshrec_workers.store.reports import Reports
-from freshrec_workers.store.store import DivergedError, NoStoreError, Progress, Store
+from freshrec_workers.store.store import (
+    REPLAY,
+    DivergedError,
+    NoStoreError,
+    OldFormatError,
+    Progress,
+    Store,
+    lost_state,
+)
 
 _SAMPLED_LISTS = 100
 _TRENDING = 10
@@ -111,26 +120,31 @@ class Observer:
         settings = self._settings
         self._redis = redis = self._redis or connect_redis(settings, timeout=3)
         with redis_errors(settings):
-            info = redis.info()
-            limit = info.get("maxmemory") or info.get("total_system_memory") or None
-            status.redis_memory = RedisMemory(info["used_memory"], limit, info.get("maxmemory_policy", ""))
-            if int(str(info["redis_version"]).partition(".")[0]) < OLDEST_REDIS:
+            if is_cluster(redis):
+                status.redis_nodes, infos = read_nodes(redis)
+                status.redis_memory = total_memory(status.redis_nodes)
+            else:
+                infos = [redis.info()]
+                status.redis_memory = memory_of(infos[0])
+            if any(int(str(info["redis_version"]).partition(".")[0]) < OLDEST_REDIS for info in infos):
                 status.problems.append(from_error("redis_too_old", redis_too_old(settings)))
                 return None
+            now = self._read_reports(status)
             try:
                 store = Store(redis, settings)
                 progress = store.progress()
-            except (NoStoreError, DivergedError):
-                for name in (*_COUNTS, "rejected"):
-                    setattr(status, name, 0)
-                return _Stored(self._read_reports(status), None, {})
+                _read_store(status, store, progress)
+                _read_lists(status, store, progress, now)
+                if losses := store.losses():
+                    status.problems.append(from_error("state_lost", lost_state(losses)))
+                return _Stored(now, store, progress.states)
             except FreshrecError as error:
-                status.problems.append(from_error("wrong_store", error))
-                return None
-            now = self._read_reports(status)
-            _read_store(status, store, progress)
-            _read_lists(status, store, progress, now)
-        return _Stored(now, store, progress.states)
+                if code := _store_problem(error):
+                    status.problems.append(from_error(code, error))
+                    return None
+        for name in (*_COUNTS, "rejected"):
+            setattr(status, name, 0)
+        return _Stored(now, None, {})
 
     def _read_reports(self, status: Status) -> float:
         """Return the time by Redis's clock."""
@@ -162,6 +176,14 @@ class Observer:
         if self._redis:
             self._redis.close()
         self._redis = None
+
+
+def _store_problem(error: FreshrecError) -> str | None:
+    """The code for a store that cannot be opened, or None if there simply is no store yet."""
+    if REPLAY in str(error):
+        return "state_lost"
+    absent = isinstance(error, NoStoreError | DivergedError) and not isinstance(error, OldFormatError)
+    return None if absent else "wrong_store"
 
 
 def _read_topic(status: Status, topic: Topic) -> LogOffsets:

@@ -14,7 +14,9 @@ CODES = (
     "redis_unreachable",
     "redis_too_old",
     "redis_read_only",
+    "redis_node_down",
     "wrong_store",
+    "state_lost",
     "events_lost",
     "compacted_topic",
     "retention_risk",
@@ -94,14 +96,21 @@ def _retention(status: Status) -> Iterator[Problem]:
 
 
 def _redis(status: Status) -> Iterator[Problem]:
-    if not (memory := status.redis_memory):
-        return
-    if memory.limit and memory.used > _MEMORY_SHARE * memory.limit:
-        message = f"Redis uses {size(memory.used)} of {size(memory.limit)}, and workers pause when it is full"
-        yield Problem("redis_memory", message, "Give Redis more memory, and raise its maxmemory")
-    if memory.policy.startswith("allkeys"):
-        message = f"Redis may evict ratings, since its maxmemory-policy is {memory.policy}"
-        yield Problem("redis_evicts", message, "Set it to noeviction, then run `freshrec verify`")
+    for node in status.redis_nodes:
+        if node.slots and not node.up:
+            message = f"The Redis node {node.address} is down, and no replica has taken over its slots"
+            yield Problem(
+                "redis_node_down", message, "Allow a failover some seconds; otherwise start the node"
+            )
+    for name, memory in status.memories().items():
+        if memory.limit and memory.used > _MEMORY_SHARE * memory.limit:
+            message = (
+                f"{name} uses {size(memory.used)} of {size(memory.limit)}, and workers pause when it is full"
+            )
+            yield Problem("redis_memory", message, "Give Redis more memory, and raise its maxmemory")
+        if memory.policy.startswith("allkeys"):
+            message = f"{name} may evict ratings, since its maxmemory-policy is {memory.policy}"
+            yield Problem("redis_evicts", message, "Set it to noeviction, then run `freshrec verify`")
 
 
 def _workers(status: Status) -> Iterator[Problem]:
@@ -116,7 +125,7 @@ def _workers(status: Status) -> Iterator[Problem]:
             cause = from_error("waiting_worker", report.waiting_for)
             yield Problem(cause.code, f"The worker {report.name} is waiting: {cause.message}", cause.remedy)
     unowned = [shard.shard for shard in status.shards if not shard.owner]
-    if status.workers and (unowned or not status.shards):
+    if status.workers and status.users is not None and (unowned or not status.shards):
         message = f"No worker holds {'shards' if unowned[1:] else 'shard'} {runs(unowned)}"
         if any(report.state == "loading" for report in status.reports):
             remedy = "Wait for the worker that is loading the store"

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate, zip_longest
-from typing import Self
+from typing import Literal, Self
 
 from freshrec_workers.store.reports import LATENCY_BOUNDS, Report, Score, ServerReport
 from freshrec_workers.store.sources import SourceStatus
@@ -141,6 +141,25 @@ class RedisMemory:
     used: int
     limit: int | None  # maxmemory, or else the memory of Redis's machine.
     policy: str
+    bytes_per_second: float | None = None  # Its growth over the last hour, or since a worker began to watch.
+    full_in_seconds: float | None = None
+
+    def forecast(self, bytes_per_second: float | None) -> None:
+        self.bytes_per_second = bytes_per_second
+        if self.limit and bytes_per_second and bytes_per_second > 0:
+            self.full_in_seconds = round(max(self.limit - self.used, 0) / bytes_per_second)
+
+
+@dataclass
+class RedisNode:
+    """A node of a Redis Cluster."""
+
+    address: str
+    role: Literal["primary", "replica"]
+    up: bool
+    slots: int = 0
+    replica_of: str | None = None
+    memory: RedisMemory | None = None
 
 
 @dataclass
@@ -172,6 +191,7 @@ class Status:
     take_up: TakeUp | None = None
     weights: dict[str, float] | None = None
     redis_memory: RedisMemory | None = None
+    redis_nodes: list[RedisNode] = field(default_factory=list)
     reject_reasons: dict[str, int] | None = None
     ignored_fields: list[str] | None = None
     types: dict[str, int] | None = None
@@ -195,6 +215,25 @@ class Status:
         self.latency, self.quality = Latency.of(reports), Quality.of(reports)
         self.take_up, self.dated_ahead = TakeUp.of(reports), DatedAhead.of(reports, now)
         self.weights = next((report.weights for report in reports if 0 in report.partitions), None) or None
+        self._forecast({node: rate for report in reports for node, rate in report.redis_growth.items()})
+
+    def memories(self) -> dict[str, RedisMemory]:
+        """That of one Redis, or of each primary of a cluster, by how a message names it."""
+        if not self.redis_nodes:
+            return {"Redis": self.redis_memory} if self.redis_memory else {}
+        primaries = (node for node in self.redis_nodes if node.role == "primary")
+        return {f"The Redis node {node.address}": node.memory for node in primaries if node.memory}
+
+    def _forecast(self, growth: dict[str, float]) -> None:
+        """A cluster is full as soon as one of its primaries is."""
+        if not (growth and self.redis_memory):
+            return
+        self.redis_memory.forecast(sum(growth.values()))
+        for node in self.redis_nodes:
+            if node.memory:
+                node.memory.forecast(growth.get(node.address))
+        times = (memory.full_in_seconds for memory in self.memories().values())
+        self.redis_memory.full_in_seconds = min((t for t in times if t is not None), default=None)
 
 
 def _summed(counts: list[list[int]]) -> list[int]:

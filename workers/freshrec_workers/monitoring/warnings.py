@@ -8,6 +8,8 @@ from freshrec_workers.words import counted, duration, number, size
 
 WARNING_CODES = (
     "unsafe_topic",
+    "redis_filling",
+    "no_replica",
     "clock_skew",
     "unknown_types",
     "source_rejects",
@@ -17,12 +19,14 @@ WARNING_CODES = (
 
 _SKEW_SECONDS = 5.0  # Clocks that are kept in time differ by less.
 _SKEW_REMEMBERED_SECONDS = 3600
+_FILLING_SECONDS = 86_400
+_FILLING_SHARE = 0.25  # A first load would fill any Redis at its rate, but it ends.
 _NAMED_TYPES = 5
 _REJECTED_SHARE = 0.01
 
 
 def find_warnings(status: Status) -> Iterator[Problem]:
-    for check in (_topic, _skew, _types, _sources, _servers):
+    for check in (_topic, _redis, _skew, _types, _sources, _servers):
         yield from check(status)
 
 
@@ -44,6 +48,18 @@ def _topic(status: Status) -> Iterator[Problem]:
     if risks:
         remedy = f"Give it {' and '.join(risks.values())}, so that the store can always be made again from it"
         yield Problem("unsafe_topic", f"The topic {status.topic} {', and '.join(risks)}", remedy)
+
+
+def _redis(status: Status) -> Iterator[Problem]:
+    for name, memory in status.memories().items():
+        soon = memory.full_in_seconds is not None and memory.full_in_seconds < _FILLING_SECONDS
+        if soon and memory.used > _FILLING_SHARE * (memory.limit or 0):
+            message = f"{name} will be full in {duration(memory.full_in_seconds)} at the present rate"
+            yield Problem("redis_filling", message, "Give Redis more memory or nodes, or set `retention`")
+    followed = {node.replica_of for node in status.redis_nodes if node.up}
+    if alone := [node.address for node in status.redis_nodes if node.slots and node.address not in followed]:
+        message = f"No replica could take over from the Redis node {' or '.join(alone)}"
+        yield Problem("no_replica", message, "Start the nodes that are down, or add replicas")
 
 
 def _skew(status: Status) -> Iterator[Problem]:

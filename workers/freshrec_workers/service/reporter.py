@@ -11,6 +11,8 @@ import redis
 from msgspec.structs import astuple
 
 from freshrec.connections import connect_redis
+from freshrec.connections.redis import primaries
+from freshrec_workers.service.growth import MemoryGrowth
 from freshrec_workers.service.worker import Worker
 from freshrec_workers.store.reports import (
     RECENT_SECONDS,
@@ -43,7 +45,8 @@ class Reporter:
         self.version = version("freshrec")
         self.http = ""
         self._settings = shaping_settings(worker.settings)
-        self._reports = Reports(connect_redis(worker.settings, timeout=2), worker.settings.prefix)
+        self._redis = connect_redis(worker.settings, timeout=2)
+        self._reports, self._growth = Reports(self._redis, worker.settings.prefix), MemoryGrowth()
         self._process = psutil.Process()
         self._began = self._last_not_working = time.monotonic()
         self._history = deque([(self._total(), list(self._meter.latencies))], _LATENCY_SECONDS + 1)
@@ -92,12 +95,16 @@ class Reporter:
             places=list(quality.shown.latest),
             popular_places=list(quality.popular.latest),
             settings=self._settings,
+            redis_growth=self._growth.rates if 0 in role[1] else {},
             **{name: getattr(self._meter, name) for name in _METERED},
         )
 
     def send(self, report: Report) -> None:
         with self._sending, contextlib.suppress(redis.RedisError):  # The worker's thread logs an outage.
             self._reports.write(report)
+            if 0 in report.partitions and (now := time.monotonic()) > self._growth.next_sample_at:
+                nodes = primaries(self._redis).items()
+                self._growth.note(now, {name: node.info("memory")["used_memory"] for name, node in nodes})
 
     def withdraw(self) -> None:
         with self._sending, contextlib.suppress(redis.RedisError):

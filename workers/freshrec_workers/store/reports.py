@@ -85,6 +85,7 @@ class Report(msgspec.Struct):
     popular_places: list[int] = []
     weights: dict[str, float] = {}
     settings: dict[str, Any] = {}  # As `shaping_settings` gives them.
+    redis_growth: dict[str, float] = {}  # Bytes a second, by primary. Only the holder of shard 0 measures it.
     # The rest count from the worker's start. `Meter` says what they mean.
     types: dict[str, int] = {}
     unknown_types: dict[str, int] = {}
@@ -156,7 +157,7 @@ class Reports:
 
     def _alive(self, key: str, kind: type) -> tuple[float, list[Any]]:
         stored, (seconds, micros) = self._run(_READ, key)
-        now, alive = int(seconds) + int(micros) / 1e6, []
+        now, alive = int(seconds) + int(micros) / 1e6, list[Any]()
         for value in stored:
             with suppress(ValueError, msgspec.DecodeError):  # The next write drops what is no report.
                 written, report = value.split(b" ", 1)
