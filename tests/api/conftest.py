@@ -14,7 +14,7 @@ from tests.live import wait
 
 
 @pytest.fixture(scope="module")
-def shop(kafka_address, redis_url, tmp_path_factory):
+def shop(kafka_address, redis_url, tmp_path_factory, request):
     """A worker and a server with the shop's events, for all the tests of a module."""
     name = f"test-{uuid.uuid4().hex[:12]}"
     settings = Settings(
@@ -34,7 +34,8 @@ def shop(kafka_address, redis_url, tmp_path_factory):
 
         with Producer(settings) as producer:
             producer.deliver(shop_events())
-        started(WorkerProcess(settings.replace(types=settings.types | {"Delisted": "remove"})))
+        workers_types = settings.types | getattr(request.module, "WORKERS_OWN_TYPES", {})
+        started(WorkerProcess(settings.replace(types=workers_types)))
         server, settings = serving(started, settings)
         wait(settings, idle=True)
         yield SimpleNamespace(

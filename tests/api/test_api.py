@@ -17,6 +17,8 @@ from tests.api.shop import GARDEN, KEYS, KITCHEN, Api, refusal
 from tests.browser import ROOT, node_environment
 from tests.live import records, until, wait
 
+WORKERS_OWN_TYPES = {"Delisted": "remove"}
+
 
 def connected(shop):
     url = urlsplit(shop.server.url)
@@ -114,7 +116,7 @@ def test_a_visitor_with_a_users_id_is_a_stranger(shop):
         ("/v1/explain?user=u1&item=nothing", None, 404, "Nothing is known"),
         ("/v2/recommend", None, 404, "/docs"),
         ("/static/../pages.py", None, 404, "/docs"),
-        ("/v1/recommend?user=" + "x" * 70_000, None, 431, "use POST"),
+        ("/v1/recommend?user=" + "x" * 70_000, None, 400, "use POST"),
     ],
     ids=lambda value: str(value)[:30],
 )

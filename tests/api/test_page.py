@@ -30,7 +30,9 @@ def browser():
 def page(shop, browser):
     """The page, opened by its link. It must raise nothing, break no policy, and ask nobody else."""
     faults = []
-    with browser.new_context(base_url=shop.server.url, permissions=["clipboard-read"]) as context:
+    with browser.new_context(
+        base_url=shop.server.url, permissions=["clipboard-read", "clipboard-write"]
+    ) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))

@@ -5,12 +5,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from freshrec_workers.api.problems import RequestError
+from freshrec_workers.api.problems import OverloadedError
 
 MOST_WAITING = 256  # Queries.
 LONGEST_WAIT = 1.0  # Seconds.
-
-_OVERLOADED = "The server is overloaded; try again, or run more servers"
 
 
 class EngineLock:
@@ -24,13 +22,13 @@ class EngineLock:
 
     async def __aenter__(self) -> None:
         if self._waiting >= MOST_WAITING:
-            raise RequestError(503, _OVERLOADED)
+            raise OverloadedError
         self._waiting += 1
         try:
             async with asyncio.timeout(LONGEST_WAIT):
                 await self._lock.acquire()
         except TimeoutError:
-            raise RequestError(503, _OVERLOADED) from None
+            raise OverloadedError from None
         finally:
             self._waiting -= 1
         try:

@@ -80,6 +80,7 @@ class Follower:
             return None
         began, self.state, self.position = time.monotonic(), "loading", 0
         self._replica = load(store, self._settings)
+        self._replica.engine.ranker.filter.attributes.prepare()  # Or the first filter would wait for it.
         self.engine, self._had_store = self._replica.engine, True
         gc.unfreeze()
         gc.collect()  # The engine before this one.

@@ -13,7 +13,7 @@ _SECONDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25,
 class Metrics:
     def __init__(self, prefix: str) -> None:
         self.registry = CollectorRegistry()
-        self.by_status: Tally[int] = Tally()
+        self.tally: Tally[str] = Tally()  # Requests, and those that met overload or an error, for `status`.
         self._prefix = prefix
         ProcessCollector(registry=self.registry)
         requests = self._add(Counter, "requests", "Requests answered.", "route", "status")
@@ -29,7 +29,7 @@ class Metrics:
         count, times = self._series(route, status)
         count.inc()
         times.observe(seconds)
-        self.by_status[status] += 1
+        self.tally["requests"] += route.startswith("/v1/")
 
     def _add(self, kind: Any, name: str, help: str, *labels: str, **options: Any) -> Any:
         return kind(f"freshrec_api_{name}", help, ["prefix", *labels], registry=self.registry, **options)

@@ -32,3 +32,8 @@ class RequestError(Exception):
     def response(self) -> Response:
         problem = Problem("about:blank", HTTPStatus(self.status).phrase, self.status, self.detail)
         return Response(msgspec.json.encode(problem), self.status, _HEADERS.get(self.status), MEDIA_TYPE)
+
+
+class OverloadedError(RequestError):
+    def __init__(self) -> None:
+        super().__init__(503, "The server is overloaded; try again, or run more servers")

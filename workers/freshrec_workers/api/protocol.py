@@ -43,7 +43,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def _refuse(self) -> None:
         detail = f"The URL and the headers are longer than {HEAD_BYTES} bytes; use POST"
-        body = RequestError(431, detail).response().body
-        head = f"HTTP/1.1 431 Too Long\r\ncontent-type: {MEDIA_TYPE}\r\ncontent-length: {len(body)}\r\n"
+        body = RequestError(400, detail).response().body
+        head = f"HTTP/1.1 400 Bad Request\r\ncontent-type: {MEDIA_TYPE}\r\ncontent-length: {len(body)}\r\n"
         self.transport.write(f"{head}connection: close\r\n\r\n".encode() + body)
         self.transport.close()

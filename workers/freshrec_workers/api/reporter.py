@@ -40,7 +40,7 @@ class Reporter:
             name, "loading", version("freshrec"), address, settings=shaping_settings(settings)
         )
         self._worked_at, self._working = 0.0, False
-        self._counted, self._counted_at = Counter[int](), time.monotonic()
+        self._counted, self._counted_at = Counter[str](), time.monotonic()
         self._sending = threading.Lock()
 
     def current_at(self) -> float:
@@ -85,10 +85,10 @@ class Reporter:
         report.position = follower.position
         report.age_seconds = round(time.time() - follower.seen_at, 1) if follower.seen_at else None
         if (seconds := now - self._counted_at) >= 1:
-            total = self._metrics.by_status.copy()
+            total = self._metrics.tally.copy()
             new, self._counted, self._counted_at = total - self._counted, total, now
-            report.requests_per_second = round(new.total() / seconds, 1)
-            report.refusals_per_second = round(new[503] / seconds, 1)
-            report.errors_per_second = round(new[500] / seconds, 1)
+            report.requests_per_second = round(new["requests"] / seconds, 1)
+            report.refusals_per_second = round(new["overloads"] / seconds, 1)
+            report.errors_per_second = round(new["errors"] / seconds, 1)
             report.memory = psutil.Process().memory_info().rss
         return report

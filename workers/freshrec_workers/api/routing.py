@@ -17,7 +17,7 @@ from freshrec.lists import Audience, TopList
 from freshrec.query import InvalidQueryError
 from freshrec_workers.api.access import Role
 from freshrec_workers.api.arguments import read_arguments
-from freshrec_workers.api.problems import RequestError
+from freshrec_workers.api.problems import OverloadedError, RequestError
 from freshrec_workers.api.services import Services
 
 AGE_HEADER = "Freshrec-Age"
@@ -86,6 +86,8 @@ def route(endpoint: Endpoint, services: Services) -> Route:
             response = await answer(request)
         except Exception as error:
             response = _refusal(error, endpoint).response()
+            services.metrics.tally["overloads"] += isinstance(error, OverloadedError)
+            services.metrics.tally["errors"] += response.status_code == 500
         services.metrics.answered(endpoint.path, response.status_code, time.perf_counter() - began)
         return response
 
