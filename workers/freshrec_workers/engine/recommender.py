@@ -4,7 +4,8 @@ import os
 import time
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from freshrec.errors import InvalidEventError
 from freshrec.events import Event, to_event, to_id
@@ -12,7 +13,7 @@ from freshrec.lists import Audience
 from freshrec.query import to_audience_query, to_query
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import indices
-from freshrec_workers.engine import queries, questions
+from freshrec_workers.engine import queries, questions, saved
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.engine.explanation import Explanation, explain
 from freshrec_workers.engine.local import LocalIntake
@@ -26,9 +27,29 @@ class Recommender:
     """The workers' engine with no services. Settings are keywords, and the environment is not read."""
 
     def __init__(self, **settings: Any) -> None:
-        self.engine = Engine(EngineSettings(**settings))
-        self._local = LocalIntake(self.engine)
-        self._users, self._items = self.engine.data.users, self.engine.data.items
+        self._local = LocalIntake(Engine(EngineSettings(**settings)))
+
+    @property
+    def engine(self) -> Engine:
+        return self._local.intake.engine
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that it knows and has learned to one file, for `Recommender.load`."""
+        saved.save(self._local, Path(path))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **settings: Any) -> Self:
+        """Open what `save` wrote, or learn from a file of `freshrec export`.
+
+        A saved recommender keeps its settings. If keywords change any, its models learn anew from its events.
+        """
+        if not saved.is_saved(Path(path)):
+            recommender = cls(**settings)
+            recommender.apply(path)
+            return recommender
+        recommender = cls.__new__(cls)
+        recommender._local = saved.load(Path(path), settings)
+        return recommender
 
     def apply(self, events: Any = None, items: Any = None, **flags: Any) -> None:
         """Learn from events: dicts, a pandas, Polars or Arrow table, or the path of a file or an export.
@@ -71,7 +92,7 @@ class Recommender:
             raise TypeError("recommend_many takes several users' ids; use recommend for one, or a visitor")
         self.engine.hide_expired()
         ids = [to_id(user, "user") for user in users]
-        found = indices([self._users.index.get(user, -1) for user in ids])
+        found = indices([self.engine.data.users.index.get(user, -1) for user in ids])
         tops = queries.recommend_for(self.engine, found, to_query(query), model)
         return UsersLists(ids, [titled(self.engine, top) for top in tops])
 
@@ -90,7 +111,7 @@ class Recommender:
     def similar(self, item: Id) -> TitledList:
         """Other items for the page of this one, or the popular list for an unknown item."""
         self.engine.hide_expired()
-        index = self._items.index.get(to_id(item, "item"))
+        index = self.engine.data.items.index.get(to_id(item, "item"))
         if index is None:
             return self.popular()
         return titled(self.engine, queries.similar(self.engine, indices([index]))[0])
@@ -101,12 +122,12 @@ class Recommender:
 
     def neighbours(self, user: Id) -> list[tuple[str, float]]:
         """The most similar users, most similar first."""
-        index = self._users.index.get(to_id(user, "user"))
+        index = self.engine.data.users.index.get(to_id(user, "user"))
         if index is None:
             return []
         users, weights, sizes = self.engine.predictors.neighbours.refresh(indices([index]))
         found = zip(users[0, : sizes[0]].tolist(), weights[0].tolist(), strict=False)
-        return [(self._users.ids[other], weight) for other, weight in found]
+        return [(self.engine.data.users.ids[other], weight) for other, weight in found]
 
     def explain(self, user: Id, item: Id | None = None) -> list[Explanation]:
         """What each signal adds to the score of each item in the user's list, or of one item."""
