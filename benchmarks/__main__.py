@@ -7,7 +7,19 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from benchmarks import backlog, clients, latency, lifecycle, offline, refresh, replays, scale, shop
+from benchmarks import (
+    api,
+    backlog,
+    clients,
+    frames,
+    latency,
+    lifecycle,
+    offline,
+    refresh,
+    replays,
+    scale,
+    shop,
+)
 from benchmarks.datasets import add_data_flag
 from benchmarks.rig import Rig
 
@@ -19,6 +31,7 @@ PARTS = {
     "latency": latency.measure,
     "sources": shop.segment_rate,
     "retention": shop.levelling,
+    "api": api.measure,
     "clients": clients.measure,
     "lifecycle": lifecycle.measure,
     "small": partial(scale.measure, count=scale.SMALL),
@@ -26,6 +39,7 @@ PARTS = {
     "large": partial(scale.measure, count=scale.LARGE),
     "refresh": refresh.measure,
     "workers": scale.second_worker,
+    "frames": frames.measure,
     "offline": offline.measure,
 }
 

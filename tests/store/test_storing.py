@@ -53,7 +53,7 @@ def test_a_shops_events_are_stored_exactly_across_shards_and_restarts(seed, sett
     expected, _ = assert_stored(settings, events)
     assert [rows_of(holder.replica) for holder in holders.all] == [expected, expected]
     assert rows_of(load(holders.store, settings)) == expected
-    assert not verify(holders.store, settings).damaged
+    assert not verify(holders.store).damaged
 
     for user, facts in expected.items():
         stored, repeats = stored_user(holders.store, user), {}

@@ -65,7 +65,7 @@ def verify(settings: Settings, json: Json = False) -> None:
     from freshrec_workers.store.reading import open_store
 
     with open_store(settings) as store:
-        verdict = verification.verify(store, settings)
+        verdict = verification.verify(store)
     if json:
         print_json(verdict)
     elif verdict.damaged:

@@ -21,8 +21,7 @@ class Data:
         self.scale = Scale(scale)
         self.user_descriptions = Descriptions(self.users)
         self.item_descriptions = Descriptions(self.items)
-        # Whether some of a user's facts have expired since their stored log was last written.
-        self.purged = self.users.column("purged", np.bool_)
+        self.purged = self.matrix.purged
         self.learned: dict[str, Array] = {}
         self.clock = 0  # Changes to entries so far, in this process.
 

@@ -27,6 +27,8 @@ class Matrix:
         self._impressions = RaggedArray(users, "impressions", MARK, self._used, 3)
         self.removed = items.column("removed", np.int64, fill=NEVER)
         self.cutoff = NEVER
+        # Whether some of a user's facts have expired since their stored log was last written.
+        self.purged = users.column("purged", np.bool_)
         self.renew()
 
     def renew(self) -> None:
@@ -58,6 +60,23 @@ class Matrix:
             if facts[done]["kind"] == SHOWN:
                 self._impressions.make_room(facts[done]["user"])
             self.renew()
+
+    def merge_stored(self, facts: Array) -> Array:
+        """Merge facts that were read from users' logs, and return the changes."""
+        changes = self.merge(facts, outcomes := np.empty(len(facts), np.uint8), limited=False)
+        self.purged.values[facts["user"][outcomes == merging.EXPIRED]] = True
+        return changes
+
+    def newest_entries(self) -> Array:
+        """The time of each user's newest entry, or NEVER."""
+        rows = self.rows.users[: len(self._users)]
+        last = (rows["start"] + rows["size"] - 1) * (rows["size"] > 0)
+        return np.where(rows["size"] > 0, self.rows.entries["ts"][last], NEVER)
+
+    def items_of(self, users: Indices) -> tuple[Indices, Indices]:
+        """The items of these users' marks and impressions, and those of their entries. Some come twice."""
+        marked = [pools.others(users) for pools in (self._marks, self._impressions)]
+        return np.concatenate(marked), self._entries.others(users)
 
     def clear(self, users: Indices) -> Array:
         """Take out all facts of these users, and return the changes."""
@@ -91,4 +110,9 @@ class Matrix:
         return purges[: scans.find_removed(self.rows, self._bounds(), items, purges)]
 
     def _bounds(self, limited: bool = False) -> Bounds:
-        return Bounds(self.cutoff, self.removed.values, limits.ITEMS_PER_USER if limited else _UNLIMITED)
+        return Bounds(
+            self.cutoff,
+            self.removed.values,
+            self.purged.values,
+            limits.ITEMS_PER_USER if limited else _UNLIMITED,
+        )

@@ -26,6 +26,7 @@ class Bounds(NamedTuple):
 
     cutoff: int
     removed: Array
+    purged: Array  # Set for each user who loses a fact to them.
     most_per_user: int
 
 
@@ -79,6 +80,8 @@ def merge(
 
         at = find(users, entries, items, postings, user, item)
         old, old_ts = (entries[at]["rating"], entries[at]["ts"]) if at >= 0 else (np.float32(np.nan), NEVER)
+        oldest = marks[start]["ts"] if start < stop else old_ts
+        bounds.purged[user] |= oldest != NEVER and oldest <= until
         unknown = at < 0 and start == stop
         if unknown and row["size"] + mark_line["size"] >= bounds.most_per_user:
             outcomes[index] = OVER_LIMIT

@@ -42,6 +42,11 @@ class RaggedArray:
     def arrays(self) -> tuple[Array, Array]:
         return self.lines.values, self.pool
 
+    def others(self, indices: Array) -> Array:
+        """The `other` of every entry of these lines."""
+        starts, sizes = self.lines.values["start"][indices], self.lines.values["size"][indices]
+        return self.pool["other"][np.arange(sizes.sum()) + (starts + sizes - sizes.cumsum()).repeat(sizes)]
+
     def make_room(self, line: int) -> None:
         """See to it that this line can outgrow its place."""
         needed = grown(self.lines.values[line]["room"])

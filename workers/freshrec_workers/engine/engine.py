@@ -66,6 +66,12 @@ class Engine:
             start = stop
         return outcomes
 
+    def admit(self, facts: Array, described: dict[int, Description]) -> None:
+        """Take in what is stored of users who were not in memory. Models count it, but it is no news."""
+        self._teach(self.data.matrix.merge_stored(facts.take(np.argsort(facts["ts"], kind="stable"))))
+        if described:
+            self.describe(described, {})
+
     def describe(self, users: dict[int, Description], items: dict[int, Description]) -> tuple[list[int], ...]:
         """Merge descriptions; return the users and the items for which something was new."""
         data = self.data
@@ -109,11 +115,13 @@ class Engine:
             column.values[items] = column.fill
         self._described(_NONE, items)
 
-    def expire(self, holds: Callable[[str], bool] = lambda item: True) -> dict[int, str]:
+    def expire(
+        self, holds: Callable[[str], bool] = lambda item: True, in_use: Array | None = None
+    ) -> dict[int, str]:
         """Purge the facts that have expired, and forget the items of which nothing is left. Return those.
 
         This reads every row, so it is for spare time. Each replica does it for itself, but only the one
-        that `holds` an item's shard may give up its description.
+        that `holds` an item's shard may give up its description. Items that are `in_use` elsewhere stay.
         """
         data, matrix = self.data, self.data.matrix
         purges, mentioned = matrix.expired()
@@ -122,6 +130,7 @@ class Engine:
         listed = descriptions.given.values[:size] & (descriptions.expires.values[:size] >= matrix.cutoff)
         # A removal is remembered for as long as the events that it removes could come again.
         needed = listed | mentioned | (matrix.removed.values[:size] > matrix.cutoff)
+        needed |= False if in_use is None else in_use[:size] > 0
         unused = np.flatnonzero(~needed & (data.rows.items["size"][:size] == 0)).tolist()
         ids = data.items.ids
         forgotten = {
@@ -159,9 +168,9 @@ class Engine:
             run = facts.take(order[start : start + _LOAD_RUN])
             if relearn:
                 outcomes = self.learn(run, backlog=len(facts) - start - len(run))
+                self.data.purged.values[run["user"][outcomes == EXPIRED]] = True
             else:
-                self._count(matrix.merge(run, outcomes := np.empty(len(run), np.uint8), limited=False))
-            self.data.purged.values[run["user"][outcomes == EXPIRED]] = True
+                self._count(matrix.merge_stored(run))
         self._models = everyone
         self._derive()
 

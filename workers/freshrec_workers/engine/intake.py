@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from freshrec_workers.engine.engine import Engine
 from freshrec_workers.engine.facts import KNOWN_TYPES, OP_KINDS, Row, time_of
 from freshrec_workers.engine.messages import Message
 from freshrec_workers.engine.skew import Arrivals
-from freshrec_workers.engine.state import ONE_SHARD, MemoryState, Shards, StateStore
+from freshrec_workers.engine.state import ONE_SHARD, MemoryState, Shards, StateStore, UserSource
 from freshrec_workers.engine.visitors import Visitors
 
 _ENTERED = 100
@@ -35,10 +36,16 @@ class Intake:
     """Changes only the users of the shards that this process holds."""
 
     def __init__(
-        self, engine: Engine, erasures: Erasures, state: StateStore | None = None, shards: Shards = ONE_SHARD
+        self,
+        engine: Engine,
+        erasures: Erasures,
+        state: StateStore | None = None,
+        shards: Shards = ONE_SHARD,
+        source: UserSource | None = None,
     ) -> None:
         self.engine, self.erasures, self.state = engine, erasures, state or MemoryState()
         self._shards, self._users, self._items = shards, engine.data.users, engine.data.items
+        self._source = source or UserSource()
         self._visitor_retention = round(seconds_in(engine.settings.visitor_retention) * MICROSECONDS)
         self._visitors = Visitors(self.state, shards, erasures, self._visitor_retention)
         self._arrivals = Arrivals(self.state, shards, erasures.key)
@@ -79,34 +86,42 @@ class Intake:
             facts = facts[facts["ts"] > np.array(list(map(self.erasures.erased_at, users)))[facts["user"]]]
         facts, named = facts.copy(), []
         for field, ids in (("user", users), ("item", items)):
-            used, facts[field] = np.unique(facts[field], return_inverse=True)
-            named.append([ids[at] for at in used.tolist()])
+            used = np.bincount(facts[field], minlength=len(ids)) > 0
+            facts[field] = (used.cumsum() - 1)[facts[field]]
+            named.append(list(compress(ids, used.tolist())))
         for field, found in zip(("user", "item"), self._indices(*named), strict=True):
             facts[field] = indices(found)[facts[field]]
         return len(self._learn_facts(facts, 0, Applied()))
 
-    def expire(self) -> Applied:
+    def expire(self, items_in_use: Array | None = None) -> Applied:
         """Forget the visitors, events, users and items that are past their retention.
 
         It counts back from the newest interaction, so call it only while no shard is far behind the others.
         """
         self.engine.recycle()
-        applied, data = Applied(), self.engine.data
+        applied = Applied()
         if self.engine.newest == NEVER:
             return applied
         cutoff = self.engine.newest - self._visitor_retention
         if keys := self.state.older_than(cutoff):
             self._forget(self._visitors.expire(keys, cutoff), applied)
             applied.more_to_expire = True
-        applied.forgotten_items = self.engine.expire(self._holds)
+        applied.forgotten_items = self.engine.expire(self._holds, items_in_use)
+        self._source.fetch(self._empty_users())
+        self._forget(self._empty_users(), applied)
+        return applied
+
+    def _empty_users(self) -> list[str]:
+        """The held ones of whom nothing is left."""
+        data = self.engine.data
         described, empty = data.user_descriptions.of, data.matrix.sizes(slice(len(self._users))) == 0
-        unused = [
+        return [
             user
             for index in np.flatnonzero(empty).tolist()
-            if (user := self._users.ids[index]) and described.get(index, BLANK).tags_ts <= data.matrix.cutoff
+            if (user := self._users.ids[index])
+            and described.get(index, BLANK).tags_ts <= data.matrix.cutoff
+            and self._holds(user)
         ]
-        self._forget(list(filter(self._holds, unused)), applied)
-        return applied
 
     def _learn(
         self, sources: list[Event], rows: list[Row], plain: bool, backlog: int, applied: Applied
@@ -143,7 +158,11 @@ class Intake:
             if None in known:
                 missing = [at for at, index in enumerate(known) if index is None]
                 new = list(dict.fromkeys([ids[at] for at in missing]))
-                self.engine.add(*((new, []) if table is self._users else ([], new)))
+                if table is self._users:
+                    self._source.meet(new)
+                    self.engine.add([user for user in new if user not in table.index], [])
+                else:
+                    self.engine.add([], new)
                 for at in missing:
                     known[at] = table.index[ids[at]]
             found.append(known)
@@ -157,6 +176,7 @@ class Intake:
         given = [(event, said) for event in events if (said := convert.description_of(event)) != BLANK]
         if not given:
             return
+        self._source.fetch(str(event.user) for event, _ in given if event.user)
         self._indices([e.user for e, _ in given if e.user], [e.item for e, _ in given if e.item])
         data, users, items = self.engine.data, dict[int, Description](), dict[int, Description]()
         for event, said in given:
@@ -202,13 +222,15 @@ class Intake:
             self.erasures.note(key, digest, time_of(event))
             applied.erasures.append((key, digest, time_of(event)))
         for key, digests in imported.items():
-            matching = (user for user in self._users.index if user_hash(key, user) in digests)
+            known = chain(self._users.index, self._source.absent(self._shards.held))
+            matching = (user for user in known if user_hash(key, user) in digests)
             ids |= dict.fromkeys(filter(self._holds, matching))
         users = [id_ for id_ in ids if not is_visitor(id_)]  # A visitor's row follows from their visit.
         return users, self._forget_older(users, applied)
 
     def _forget_older(self, users: list[str], applied: Applied) -> list[Array]:
         data, staying = self.engine.data, []
+        self._source.fetch(users)
         for user in filter(self._users.index.__contains__, users):
             index, erased_at = self._users.index[user], self.erasures.erased_at(user)
             facts, said = data.matrix.facts_of(index), data.user_descriptions.of.get(index)
@@ -231,6 +253,7 @@ class Intake:
         return kept
 
     def _forget(self, users: list[str], applied: Applied) -> None:
+        self._source.meet([user for user in dict.fromkeys(users) if user not in self._users.index])
         if known := {self._users.index[user]: user for user in users if user in self._users.index}:
             self.engine.forget(indices(list(known)))
             applied.forgotten |= known

@@ -1,6 +1,6 @@
 """Where the intake keeps what only a shard's holder needs, such as visitors' events before they log in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 Key = tuple[int, bytes]  # A shard, and a name that holds no id.
@@ -26,6 +26,20 @@ class StateStore(Protocol):
 
     def older_than(self, ts: int) -> list[Key]:
         """Keys whose time is before this one: all of them, or as many as one batch should take."""
+
+
+class UserSource:
+    """Where the intake asks for users who may not be in memory. This one has none to give."""
+
+    def meet(self, ids: list[str]) -> None:
+        """Add those of these unknown users who are stored, perhaps without their older facts."""
+
+    def fetch(self, ids: Iterable[str]) -> None:
+        """See to it that those of these users who are stored are in memory, with all that is stored."""
+
+    def absent(self, shards: Iterable[int]) -> Iterable[str]:
+        """The ids of these shards' users who are not in memory."""
+        return ()
 
 
 class MemoryState:

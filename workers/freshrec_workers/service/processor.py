@@ -11,6 +11,8 @@ from freshrec_workers.engine.applied import Applied
 from freshrec_workers.engine.intake import Intake
 from freshrec_workers.engine.state import Shards
 from freshrec_workers.service.buffer import Fetch
+from freshrec_workers.service.cold_users import ColdUsers
+from freshrec_workers.service.counts import Counts
 from freshrec_workers.service.decoder import Decoder
 from freshrec_workers.service.following import ItemFactorSync, catch_up, changes_of
 from freshrec_workers.service.lag import LagCheck
@@ -28,6 +30,7 @@ from freshrec_workers.store.offsets import note_read
 from freshrec_workers.store.rejects import record_rejects
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import Progress
+from freshrec_workers.store.user_cache import UserCache
 from freshrec_workers.store.writing import Writer
 
 # Apps' reads wait while Redis writes a commit, and that time goes by the users in it.
@@ -48,6 +51,7 @@ class BatchProcessor:
         settings: Settings,
         replica: Replica,
         scheduler: RefreshScheduler,
+        counts: Counts,
         partitions: set[int],
         meter: Meter,
         lag: LagCheck,
@@ -58,11 +62,13 @@ class BatchProcessor:
         catch_up(replica, scheduler, store.progress())
         self._decoder = Decoder(settings.fields, settings.scale, settings.event_types)
         self._writer = writer = Writer(replica, lease)
+        self._cache, self._counts = UserCache(replica), counts
         shards = Shards(replica.shard_of, lease.shards)
-        self._intake = Intake(replica.engine, load_erasures(store), writer.state, shards)
+        self._intake = Intake(replica.engine, load_erasures(store), writer.state, shards, self._cache)
         take_over(replica, lease, writer, scheduler)
-        self._states = ShardStates(replica, lease, writer, scheduler, meter.name)
+        self._states = ShardStates(replica, lease, writer, scheduler, counts, meter.name)
         self._publisher = Publisher(replica, writer, lease.shards, self._states.obsolete_names)
+        self._cold = ColdUsers(self._cache, replica, counts, scheduler, lease, writer, self._publisher)
         self._factor_sync = ItemFactorSync(replica, lease.shards)
         self._popular_check = TimeBudget(time.monotonic, share=0.01, pause=2.0)
         self._holds_tags = 0 in lease.shards
@@ -96,6 +102,7 @@ class BatchProcessor:
             scheduler.note_barriers(progress.barrier, progress.idle_barrier)
             self._expire(commit, progress, load)
         self._drop_tags(commit)
+        self._cold.step(commit, load)
 
         # 3. Plan, and 4. rank.
         for job in scheduler.plan(load):
@@ -106,7 +113,9 @@ class BatchProcessor:
         read = self.lease.send(commit)
 
         self._measure(fetches, load, len(rejects), read)
-        return scheduler.committed(load)
+        rest = scheduler.committed(load)
+        self._cold.make_room()
+        return rest if load.behind else min(rest, self._cold.rest())
 
     def _follow(self, commit: Commit, progress: Progress) -> list[EventBatch]:
         """Catch up with the other workers, and return what the inboxes hold."""
@@ -164,7 +173,7 @@ class BatchProcessor:
             return
         caught_up = False if load.behind else self._lag.caught_up(self._store, progress)
         if caught_up:
-            applied = self._intake.expire()
+            applied = self._intake.expire(self._counts.cold_items.values)
             if applied.forgotten or applied.forgotten_items:
                 self._store_changes(commit, applied)
             else:
@@ -191,6 +200,13 @@ class BatchProcessor:
 
     def _run(self, commit: Commit, job: Job) -> JobLists:
         (task, kind, keys), writer, publisher = job, self._writer, self._publisher
+        if (
+            not self._replica.has_everyone
+            and kind == Kind.USERS
+            and task not in (Task.READ_BACK, Task.POPULAR)
+        ):
+            self._cache.complete(keys)
+            self._scheduler.note_purged(keys)
         if task in (Task.REFRESH, Task.REPAIR):
             self._meter.refreshes += len(keys) if kind == Kind.USERS else 0
             return publisher.publish(commit, kind, keys)

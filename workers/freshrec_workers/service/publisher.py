@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import compress
 
 import msgspec
+import numpy as np
 
 from freshrec.keys import ListKeys
 from freshrec.lists import TopList, to_json
-from freshrec_workers.data.arrays import Indices, indices
+from freshrec_workers.data.arrays import Array, Indices, indices
 from freshrec_workers.data.ids import is_visitor, public_id
 from freshrec_workers.engine import queries
 from freshrec_workers.engine.applied import Applied
@@ -68,6 +70,22 @@ class Publisher:
         if kind != Kind.USERS:
             key_of = self._keys.similar if kind == Kind.ITEMS else self._keys.popular
             return [self._read_items(list(map(key_of, ids)))]
+        return self._read_users(commit, ids)
+
+    def need_repair(self, commit: Commit, ids: list[str]) -> Array:
+        """For each of some cold users, whether a list of theirs is absent or holds what it must not."""
+        index, hidden, wrong = self._data.items.index, self._data.item_descriptions.hidden.values, set[int]()
+        for lists, query in zip(self._read_users(commit, ids), [None, *self._named.values()], strict=True):
+            known = [item for item in {item for items in lists for item in items or ()} if item in index]
+            items = indices([index[item] for item in known])
+            fit = ~hidden[items] & (queries.passing(self._engine, query, items) if query else True)
+            allowed = set(compress(known, fit.tolist()))
+            wrong.update(
+                at for at, found in enumerate(lists) if found is None or not allowed.issuperset(found)
+            )
+        return np.isin(np.arange(len(ids)), list(wrong))
+
+    def _read_users(self, commit: Commit, ids: list[str]) -> JobLists:
         found, users = (
             [self._read_items(list(map(partial(own_list_key, self._keys), ids)))],
             _without_visitors(ids),

@@ -2,11 +2,9 @@
 
 import time
 
-import numpy as np
-
-from freshrec_workers.data.arrays import Array
 from freshrec_workers.data.budget import TimeBudget
-from freshrec_workers.data.ids import is_visitor
+from freshrec_workers.service.counts import Counts
+from freshrec_workers.service.scheduling.queues import Queue
 from freshrec_workers.service.scheduling.scheduler import RefreshScheduler
 from freshrec_workers.store import feed
 from freshrec_workers.store.commit import Commit, ShardLease
@@ -14,6 +12,7 @@ from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.writing import Writer
 
 _COUNTING_SHARE = 0.002  # Of the time. Counting reads every user.
+_RECENT_SECONDS = 30.0  # Between two notes of who was active last.
 
 
 def lists_version(replica: Replica) -> str:
@@ -23,17 +22,24 @@ def lists_version(replica: Replica) -> str:
 
 class ShardStates:
     def __init__(
-        self, replica: Replica, lease: ShardLease, writer: Writer, scheduler: RefreshScheduler, owner: str
+        self,
+        replica: Replica,
+        lease: ShardLease,
+        writer: Writer,
+        scheduler: RefreshScheduler,
+        counts: Counts,
+        owner: str,
     ) -> None:
         self._replica, self._writer, self._scheduler = replica, writer, scheduler
         self._states = {shard: lease.states[shard] for shard in lease.shards}
         self._known: dict[str, object] = {}
         self._budget = TimeBudget(time.monotonic, _COUNTING_SHARE, pause=1.0)
-        self._counted_tick = -1
-        self._numbers, self._visitors = np.zeros(0, np.int64), np.zeros(0, np.bool_)
+        self._counts, self._counted_tick = counts, -1
+        self._recent = TimeBudget(time.monotonic, _COUNTING_SHARE, pause=_RECENT_SECONDS)
         self._unsaved = [(queue, queue.mark()) for queue in scheduler.unsaved]
         # The lists of obsolete names are deleted as each user's are read back, and a stranger's written.
-        self._unread = [(queue, queue.mark()) for queue in (*scheduler.unread, scheduler.popular)]
+        read_back: list[Queue] = [*scheduler.unread, scheduler.popular, scheduler.cold_sweep]
+        self._unread = [(queue, queue.mark()) for queue in read_back]
         for state in lease.states.values():
             state.owner = owner
         self._names = sorted(replica.engine.settings.named_queries)
@@ -47,14 +53,14 @@ class ShardStates:
         passed = self._set("barrier", scheduler.barriers.passed)
         passed |= self._set("idle_barrier", scheduler.idle_barriers.passed)
         if passed or self._budget.ready:
-            self._tidy(commit)
+            self._tidy(commit, waited=passed)
         if self._unsaved and all(queue.passed(mark) for queue, mark in self._unsaved):
             self._unsaved = []
             self._writer.save_learned(commit)
             self._set("models", replica.models_digest)
         self._set("lists", lists_version(replica) if scheduler.idle else "")
 
-    def _tidy(self, commit: Commit) -> None:
+    def _tidy(self, commit: Commit, waited: bool) -> None:
         began, scheduler = time.monotonic(), self._scheduler
         for shard, state in self._states.items():
             feed.trim(self._replica.store, commit, shard, state)
@@ -62,32 +68,18 @@ class ShardStates:
         if self.obsolete_names and all(queue.passed(mark) for queue, mark in self._unread):
             self.obsolete_names.clear()
             self._set("named_lists", self._names)
-        if self._counted_tick != scheduler.tick:
+        if self._counted_tick != scheduler.tick and self._counts.known:
             self._counted_tick = scheduler.tick
             self._count()
+            if self._recent.ready or waited:
+                self._writer.save_recent(commit)
+                self._recent.spend_since(began)
         self._budget.spend_since(began)
 
     def _count(self) -> None:
-        """Users, visitors and items count if they have an entry or a description."""
-        replica, data = self._replica, self._replica.data
-        users, items = data.rows.users[: len(data.users)], data.rows.items[: len(data.items)]
-        people = (users["size"] > 0) | data.user_descriptions.given.values[: len(users)]
-        visitors = self._find_visitors()
-        for field, shards, weights in (
-            ("users", replica.user_shards, people & ~visitors),
-            ("visitors", replica.user_shards, people & visitors),
-            ("ratings", replica.user_shards, users["rated"]),
-            ("interactions", replica.user_shards, users["size"] - users["rated"]),
-            (
-                "items",
-                replica.item_shards,
-                (items["size"] > 0) | data.item_descriptions.given.values[: len(items)],
-            ),
-        ):
-            # Shifted by one, as a retired index has the shard -1.
-            counts = np.bincount(shards.values[: len(weights)] + 1, weights, replica.store.meta.shards + 1)
+        for field, counts in self._counts.by_shard().items():
             for shard, state in self._states.items():
-                setattr(state, field, int(counts[shard + 1]))
+                setattr(state, field, int(counts[shard]))
 
     def _find_visitors(self) -> Array:
         """Whether each index is a visitor's. Ids are slow to read, so only those with a new number are."""

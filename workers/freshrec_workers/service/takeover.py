@@ -14,6 +14,8 @@ def take_over(replica: Replica, lease: ShardLease, writer: Writer, scheduler: Re
     data, states = replica.data, {shard: lease.states[shard] for shard in lease.shards}
     stale = [shard for shard, state in states.items() if state.lists != lists_version(replica)]
     scheduler.take_over(lease.shards, writer.due_users(), stale)
+    scheduler.cold_due = scheduler.has_cold_users = not replica.has_everyone
+    scheduler.cold_sweep.reset(outdated=not replica.has_everyone)
     scheduler.barriers.reset(min((state.barrier for state in states.values()), default=0))
     scheduler.idle_barriers.reset(min((state.idle_barrier for state in states.values()), default=0))
 

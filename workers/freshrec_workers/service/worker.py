@@ -16,6 +16,7 @@ from freshrec_workers.data.arrays import indices
 from freshrec_workers.engine.warming import warm_up
 from freshrec_workers.service.buffer import Buffer
 from freshrec_workers.service.consumer import ConsumerThread, Membership
+from freshrec_workers.service.counts import Counts
 from freshrec_workers.service.following import catch_up
 from freshrec_workers.service.lag import LagCheck
 from freshrec_workers.service.meter import Meter
@@ -29,6 +30,7 @@ from freshrec_workers.store.maintenance import open_for_worker
 from freshrec_workers.store.offsets import check_last_records, check_offsets, check_topic
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import DivergedError, Progress, Store
+from freshrec_workers.store.user_cache import UserCache
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +48,7 @@ class Worker(Membership):
         self.store: Store | None = None
         self._processor: BatchProcessor | None = None  # None while loading, and while holding nothing.
         self.ready = False
+        self._counts: Counts | None = None
         self.stored_offsets: dict[int, int] = {}
         self._busy = threading.Lock()
         self._assignment: set[int] = set()
@@ -110,11 +113,13 @@ class Worker(Membership):
         self.store = store = open_for_worker(redis, self.settings, info, self._stopping.wait)
         check_topic(store, info.id)
         began = time.monotonic()
+        self._counts = None
         gc.unfreeze()
         gc.collect()  # An earlier replica must go before the next one comes.
         warm_up(self.settings)
         replica = load(store, self.settings)
         scheduler = RefreshScheduler(replica.engine, replica.user_shards, replica.item_shards, time.monotonic)
+        self._counts = Counts(replica)
         gc.freeze()  # Or each full collection would walk every id, and stall the lists.
         log.info("Loaded %d users in %.1f s", len(replica.data.users), time.monotonic() - began)
         self._outages.retry(self._ask_kafka, lambda: self._kafka.join(store.group))
@@ -160,6 +165,7 @@ class Worker(Membership):
             replica.expire()
             scheduler.note_expiry(now, done=True)
         replica.engine.dropped_tags.clear()
+        UserCache(replica).trim()
 
     def _poll(self, store: Store, tick: int) -> Progress | None:
         now = time.monotonic()
@@ -191,7 +197,10 @@ class Worker(Membership):
             self._must_take = True
             return
         check_topic(replica.store, self._outages.retry(self._topic.info).id)
-        processor = BatchProcessor(self.settings, replica, scheduler, partitions, self.meter, self._lag)
+        assert self._counts
+        processor = BatchProcessor(
+            self.settings, replica, scheduler, self._counts, partitions, self.meter, self._lag
+        )
         starts = self._outages.retry(self._topic.start_offsets)
         ends = self._outages.retry(self._topic.end_offsets, committed=False)
         check_offsets(processor.lease.states, starts, ends)

@@ -1,26 +1,37 @@
 """Everything that is stored, as events that make it again."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from freshrec.events import Erasure, Event
 from freshrec.settings import EngineSettings
-from freshrec.settings.events import seconds_in
-from freshrec_workers.data.arrays import FACT, LIKE, MICROSECONDS, NEVER, RATE, REVOKE, TYPE_KINDS
+from freshrec_workers.data.arrays import (
+    FACT,
+    LIKE,
+    MICROSECONDS,
+    NEVER,
+    RATE,
+    REVOKE,
+    TYPE_KINDS,
+    Array,
+    indices,
+)
 from freshrec_workers.data.descriptions import FIELDS, Description
 from freshrec_workers.data.ids import is_visitor
+from freshrec_workers.data.table import Table
 from freshrec_workers.engine.facts import OP_KINDS
 from freshrec_workers.engine.visit import NOBODY, Visit, decode_visit
 from freshrec_workers.engine.visitors import VISIT
 from freshrec_workers.store.audit import expect_whole
-from freshrec_workers.store.loading import load, load_erasures
-from freshrec_workers.store.records import as_written
-from freshrec_workers.store.replica import Replica
+from freshrec_workers.store.loading import load_erasures
+from freshrec_workers.store.memory import memory_limit
+from freshrec_workers.store.paging import item_descriptions, named_pages, read_page, removals
+from freshrec_workers.store.records import as_values, as_written
 from freshrec_workers.store.store import Store
 
 # Stands for every erased user in a merge, and is erased itself, so that what they had goes to nobody else.
@@ -29,40 +40,31 @@ ERASED_USER = "freshrec:erased"
 _OPS = {kind: op for op, kind in OP_KINDS.items()}
 _TYPES = {kind: name for name, kind in TYPE_KINDS.items() if kind != LIKE}
 _EVENTS_A_BATCH = 100_000
+_BYTES_A_SORTED_FACT, _FACTS_A_USER = 300, 2  # Of the memory limit; and an id takes as much as so many facts.
 _ATTRIBUTES_AN_EVENT = 10  # So many of the longest still fit a record.
-
-Handed = set[
-    tuple[str, int, str, int, int]
-]  # Facts that visits give to users: user, time, item, kind, origin.
 
 _as_written = lru_cache(1024)(as_written)
 
 
 def exported(store: Store, settings: EngineSettings) -> Iterator[list[Event]]:
-    """Batches of events: erasures, descriptions, visits, and then users' facts in the order of time."""
+    """Batches of events: erasures, descriptions, visits, and then users' facts."""
     expect_whole(store)
-    replica = load(store, settings, may_relearn=False)
     yield [
         Event("erased", erasure=Erasure(key.hex(), digest.hex()), ts=ts / MICROSECONDS)
         for key, times in load_erasures(store).times.items()
         for digest, ts in times.items()
     ]
-    data = replica.data
-    for op, table, descriptions in (
-        ("item", data.items, data.item_descriptions),
-        ("user", data.users, data.user_descriptions),
-    ):
-        described = ((table.ids[at], said) for at, said in descriptions.of.items())
-        events = (e for id_, said in described if not is_visitor(id_) for e in _described(op, id_, said))
-        while batch := list(islice(events, _EVENTS_A_BATCH)):
-            yield batch
-    reach, handed = round(seconds_in(settings.visitor_retention) * MICROSECONDS), Handed()
+    removed: dict[int, int] = {}
+    for described in item_descriptions(store):
+        removed |= removals(described)
+        yield [event for item, said in described.items() for event in _described("item", item, said)]
+    merges = array("q")
     for keys in store.shard_keys:
         for page in store.pages(keys.values):
             visits = [decode_visit(value) for name, value in page.items() if name.startswith(VISIT)]
-            handed.update(fact for visit in visits for fact in _handed(visit, reach))
+            merges.extend(hash((user, visit.origin(ts))) for visit in visits for ts, user in visit.merges)
             yield [event for visit in visits for event in visit_events(visit)]
-    yield from _facts(replica, handed)
+    yield from _users(store, removed, np.sort(merges), memory_limit(settings) // _BYTES_A_SORTED_FACT)
     expect_whole(store)  # Something may have been lost while it was read.
 
 
@@ -81,12 +83,6 @@ def visit_events(visit: Visit, with_erased: bool = False) -> Iterator[Event]:
             )
     if visit.tags:
         yield Event("user", ts=visit.tags[0] / MICROSECONDS, tags=visit.tags[1], visitor=visitor)
-
-
-def _handed(visit: Visit, reach: int) -> Iterator[tuple[str, int, str, int, int]]:
-    for ts, item, kind, _ in visit.facts:
-        if merge := visit.owner(ts, reach):
-            yield merge[1], ts, item, kind, visit.origin(merge[0])
 
 
 def _described(op: str, id_: str, said: Description) -> Iterator[Event]:
@@ -116,11 +112,43 @@ def _described(op: str, id_: str, said: Description) -> Iterator[Event]:
             yield event(ts, attributes=dict(pairs[start : start + _ATTRIBUTES_AN_EVENT]))
 
 
-def _facts(replica: Replica, handed: Handed) -> Iterator[list[Event]]:
-    """A fact that came with a visit goes out as that visit's, or as the user's own once the visit is gone."""
-    users, items = replica.data.users.ids, replica.data.items.ids
-    own = [at for user, at in replica.data.users.index.items() if not is_visitor(user)]
-    facts = np.concatenate([np.empty(0, FACT), *map(replica.data.matrix.facts_of, own)])
+def _users(store: Store, removed: dict[int, int], merges: Array, most_facts: int) -> Iterator[list[Event]]:
+    """Users' descriptions, and their facts in the order of time among each `most_facts` of them.
+
+    A fact that came with a visit goes out as that visit's, if `merges` has the hash of its user and origin.
+    """
+    users, items, parts = list[str](), Table(), list[Array]()
+    for shard in range(store.meta.shards):
+        for named in named_pages(store, shard):
+            if not (named := {number: id_ for number, id_ in named.items() if not is_visitor(id_)}):
+                continue
+            page = read_page(store, shard, named, removed)
+            described = zip(page.ids, page.descriptions, strict=True)
+            yield [event for user, said in described if said for event in _described("user", user, said)]
+            names = store.fields([(store.shard(shard).item_names, as_values(page.item_keys))])
+            ids = [name.decode() if name else "" for name in names]  # None, if it has just been forgotten.
+            items.add([item for item in dict.fromkeys(ids) if item not in items.index])
+            facts = np.concatenate(list(map(page.data.matrix.facts_of, range(len(page.ids)))))
+            facts = facts[~_came_with_a_visit(facts, page.ids, merges) & np.array(ids, bool)[facts["item"]]]
+            facts["user"] += len(users)
+            facts["item"] = indices([items.index[item] for item in ids])[facts["item"]]
+            users += page.ids
+            parts.append(facts)
+            if sum(map(len, parts)) + _FACTS_A_USER * len(users) > most_facts:
+                yield from _events(np.concatenate(parts), users, items.ids)
+                users, parts = [], []
+    yield from _events(np.concatenate([np.empty(0, FACT), *parts]), users, items.ids)
+
+
+def _came_with_a_visit(facts: Array, users: list[str], merges: Array) -> Array:
+    came, given = facts["kind"] == REVOKE, np.flatnonzero(facts["origin"])
+    if len(given) and len(merges):
+        hashes = [hash((users[user], origin)) for user, origin in facts[["user", "origin"]][given].tolist()]
+        came[given] |= merges.take(np.searchsorted(merges, hashes), mode="clip") == hashes
+    return came
+
+
+def _events(facts: Array, users: list[str], items: list[str]) -> Iterator[list[Event]]:
     order = np.argsort(facts["ts"], kind="stable")
     for start in range(0, len(facts), _EVENTS_A_BATCH):
         yield [
@@ -132,8 +160,5 @@ def _facts(replica: Replica, handed: Handed) -> Iterator[list[Event]]:
                 ts / MICROSECONDS,
                 type=_TYPES.get(kind),
             )
-            for user, item, kind, rating, ts, origin in facts.take(
-                order[start : start + _EVENTS_A_BATCH]
-            ).tolist()
-            if not (origin and (kind == REVOKE or (users[user], ts, items[item], kind, origin) in handed))
+            for user, item, kind, rating, ts, _ in facts.take(order[start : start + _EVENTS_A_BATCH]).tolist()
         ]

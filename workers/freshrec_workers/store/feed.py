@@ -97,9 +97,18 @@ def apply_news(replica: Replica, news: News) -> Followed:
     if gone := [number for entry in entries for number in entry.forgotten]:
         users = replica.numbering.users(np.array(gone))
         followed.forgotten = users[users >= 0].tolist()
+        unwritten, replica.retractions = set(replica.just_forgotten), replica.retractions + 1
         engine.forget(indices(followed.forgotten))
+        replica.just_forgotten = unwritten
     if news.users:
-        replica.add_users(news.users)
+        # Since the news was read, a query may have fetched one of them.
+        unknown = {
+            n: id_
+            for n, id_ in news.users.items()
+            if replica.has_everyone or id_ not in replica.data.users.index
+        }
+        users = replica.add_users(unknown)
+        replica.partial.values[users] = not replica.has_everyone
     if news.items:
         replica.add_items(news.items)
     if any(entry.users or entry.items or entry.forgotten_items for entry in entries):

@@ -41,6 +41,7 @@ class ShardKeys:
         # What only the events could make again.
         self.row = (own + "row:").encode()  # And a user id: a log of STORED_FACTs, to be merged in order.
         self.names = own + "names"  # User number: id.
+        self.numbers = own + "numbers"  # User id: number.
         self.item_names = own + "item-names"  # Item key: id, for the items in this shard's rows.
         self.user_descriptions = own + "user-descriptions"  # User id: Description.
         self.item_descriptions = own + "item-descriptions"  # Item id: Description.
@@ -51,7 +52,14 @@ class ShardKeys:
 
         # Commits keep the size of each of these keys in `sizes`, by which a loss shows.
         self.sizes = own + "sizes"  # The last part of the key: its size.
-        hashes = self.names, self.item_names, self.user_descriptions, self.item_descriptions, self.values
+        hashes = (
+            self.names,
+            self.numbers,
+            self.item_names,
+            self.user_descriptions,
+            self.item_descriptions,
+            self.values,
+        )
         self.counted = dict.fromkeys(hashes, "HLEN")
         self.counted |= {self.erasures: "ZCARD", self.value_times: "ZCARD", self.inbox: "LLEN"}
 
@@ -61,6 +69,7 @@ class ShardKeys:
         self.user_factors = own + "user-factors:"  # And a model. User id: its stored columns.
         self.item_factors = own + "item-factors:"  # And a model. Item id: its stored columns.
         self.due = own + "due"  # User number: nothing. Their list, profile or neighbours are behind the row.
+        self.recent = own + "recent"  # The NUMBERs of the most recently active users, who are loaded first.
         self.learned = own + "learned"  # In shard 0. Name: an array that belongs to no user or item.
         self.tags = own + "tags"  # In shard 0. Tag: nothing. Those with a published list.
 
@@ -124,6 +133,8 @@ class ShardState(msgspec.Struct, array_like=True):
     visitors: int = 0
     named_lists: list[str] = []  # The names that may have lists in Redis.
     last_record: tuple[int, int] | None = None  # Its offset and checksum, to notice a log that was cut short.
+    slots: int = 0  # No user has a slot from this one up, unless it is 0.
+    swept: str = ""  # The digest of the settings that made every list, but for those of users who are due.
 
 
 class EventBatch(msgspec.Struct, array_like=True):

@@ -1,4 +1,4 @@
-"""Reads the whole store into a new replica, while workers may be writing it."""
+"""Reads the store into a new replica, or as much of it as fits, while workers may be writing it."""
 
 from collections.abc import Iterator
 
@@ -6,17 +6,19 @@ import numpy as np
 
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import FACT, Array, Indices
+from freshrec_workers.data.descriptions import Description
 from freshrec_workers.data.erasures import KEY_BYTES, Erasures
 from freshrec_workers.data.ids import id_text
 from freshrec_workers.store.feed import follow
 from freshrec_workers.store.layout import ShardKeys
+from freshrec_workers.store.memory import FEWEST_USERS
 from freshrec_workers.store.numbers import SLOT_MASK
-from freshrec_workers.store.records import NEIGHBOUR, STORED_FACT, decode_description, whole_facts
+from freshrec_workers.store.records import NEIGHBOUR, NUMBER, STORED_FACT, decode_description, whole_facts
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import PAGE, Store
 
 
-def load(store: Store, settings: EngineSettings, may_relearn: bool = True) -> Replica:
+def load(store: Store, settings: EngineSettings) -> Replica:
     """Note where the feeds stand, scan, then follow them. A fact that comes both ways counts once.
 
     A model whose stored state was made with other settings never mixes that in: it learns from the rows.
@@ -26,20 +28,20 @@ def load(store: Store, settings: EngineSettings, may_relearn: bool = True) -> Re
     replica = Replica(store, settings)
     states = [progress.state(shard) for shard in range(store.meta.shards)]
     replica.feeds = {shard: (state.feed_length, state.feed_token) for shard, state in enumerate(states)}
-    usable = replica.usable_models(states)
+    usable = replica.usable = replica.usable_models(states)
 
-    # All names come first, since rows name items and neighbourhoods name users.
     _load_items(replica, usable)
-    users = [replica.add_users(_names(store, keys)) for keys in store.shard_keys]
     facts = np.empty(0, FACT)
-    for shard, own in enumerate(users):
-        for start in range(0, len(own), PAGE):
-            more = _load_users(replica, shard, own[start : start + PAGE], usable)
-            # Growing in place spares a second copy of every fact.
-            facts.resize(len(facts) + len(more), refcheck=False)
-            facts[len(facts) - len(more) :] = more
+    for shard, users in _users_to_load(replica, sum(state.logged for state in states)):
+        more, described = read_users(replica, shard, users)
+        # Growing in place spares a second copy of every fact.
+        facts.resize(len(facts) + len(more), refcheck=False)
+        facts[len(facts) - len(more) :] = more
+        adopt_factors(replica, shard, users)
+        for user, said in described.items():
+            replica.data.user_descriptions.merge(user, said)
     replica.sync_learned(usable)
-    replica.engine.restore(facts, relearn=may_relearn and (set(replica.engine.stored) - usable or False))
+    replica.engine.restore(facts, relearn=set(replica.engine.stored) - usable or False)
     follow(replica, store.progress())
     store.expect_server(server)
     return replica
@@ -80,27 +82,67 @@ def _names(store: Store, keys: ShardKeys) -> dict[int, str]:
     return {numbers[name]: id_text(name) for name in sorted(by_slot.values())}
 
 
-def _load_users(replica: Replica, shard: int, users: Indices, usable: set[str]) -> Array:
-    """Take in what is stored of these users, but return their facts."""
+def _users_to_load(replica: Replica, facts: int) -> Iterator[tuple[int, Indices]]:
+    """Add everyone if they fit, or else each shard's most recently active. The caller reads each page."""
+    store, memory = replica.store, replica.memory
+    room, count = memory.room(), sum(store.read(("HLEN", keys.names) for keys in store.shard_keys))
+    replica.has_everyone = memory.cost(count, facts, loading=True) <= room or count <= FEWEST_USERS
+    if replica.has_everyone:
+        # All names come first, since neighbourhoods name users.
+        everyone = [replica.add_users(_names(store, keys)) for keys in store.shard_keys]
+        for shard, own in enumerate(everyone):
+            yield from ((shard, own[start : start + PAGE]) for start in range(0, len(own), PAGE))
+        return
+    share = room // store.meta.shards
+    page = min(max(share // memory.cost(1, facts // count, loading=True) // 20, 1), PAGE)
+    for shard in range(store.meta.shards):
+        spent = 0
+        for named in _most_recent_first(store, store.shard(shard), page):
+            if spent >= share:
+                break
+            new = {number: id_ for number, id_ in named.items() if id_ not in replica.data.users.index}
+            users = replica.add_users(new)
+            yield shard, users
+            spent += memory.cost(len(users), int(replica.logged.values[users].sum()), loading=True)
+
+
+def _most_recent_first(store: Store, keys: ShardKeys, page: int) -> Iterator[dict[int, str]]:
+    """Those that a worker last noted as recent, or any if none has."""
+    stored = store.read([("GET", keys.recent)])[0] or b""
+    recent = np.frombuffer(stored, NUMBER, len(stored) // NUMBER.itemsize)
+    for numbers in [recent.tolist()] if len(recent) else (list(names) for names in store.pages(keys.names)):
+        for start in range(0, len(numbers), page):
+            part = numbers[start : start + page]
+            names = zip(part, store.fields([(keys.names, part)]), strict=True)
+            yield {int(number): id_text(name) for number, name in names if name}
+
+
+def read_users(replica: Replica, shard: int, users: Indices) -> tuple[Array, dict[int, Description]]:
+    """These users' stored facts and descriptions."""
     store, keys, ids = replica.store, replica.store.shard(shard), replica.stored_ids(users)
     stored = store.redis.mget([keys.row + user for user in ids])
     logs = list(map(whole_facts, stored))
     # A log that ends in part of a fact must be written anew, or all that is appended to it would be garbled.
-    replica.data.purged.values[users] = [len(log or b"") % STORED_FACT.itemsize for log in stored]
+    replica.data.purged.values[users] |= np.array(
+        [len(log or b"") % STORED_FACT.itemsize for log in stored], bool
+    )
     lengths = replica.logged.values[users] = [len(log) // STORED_FACT.itemsize for log in logs]
     packed = b"".join(logs)
     facts = replica.to_facts(users.repeat(lengths), packed)
     if len(facts) < sum(lengths):  # Some are about items that were named after the scan.
         replica.add_items(replica.unknown_items(shard, packed))
         facts = replica.to_facts(users.repeat(lengths), packed)
-    for model in usable.intersection(replica.user_factors):
-        replica.user_factors[model].adopt(users, store.redis.hmget(keys.user_factors + model, ids))
-    if "ratings" in usable:
-        _adopt_neighbours(replica, users, store.redis.hmget(keys.neighbours, ids))
-    for user, value in zip(users.tolist(), store.fields([(keys.user_descriptions, ids)]), strict=True):
-        if value:
-            replica.data.user_descriptions.merge(user, decode_description(value))
-    return facts
+    said = zip(users.tolist(), store.fields([(keys.user_descriptions, ids)]), strict=True)
+    return facts, {user: decode_description(value) for user, value in said if value}
+
+
+def adopt_factors(replica: Replica, shard: int, users: Indices) -> None:
+    """Take in these users' stored factors and neighbours, if they were made with the replica's settings."""
+    store, keys, ids = replica.store, replica.store.shard(shard), replica.stored_ids(users)
+    for model in replica.usable.intersection(replica.user_factors) if len(users) else ():
+        replica.user_factors[model].adopt(users, store.fields([(keys.user_factors + model, ids)]))
+    if "ratings" in replica.usable and len(users):
+        _adopt_neighbours(replica, users, store.fields([(keys.neighbours, ids)]))
 
 
 def _adopt_neighbours(replica: Replica, users: Indices, values: list[bytes | None]) -> None:

@@ -52,7 +52,9 @@ def migrate(store: Store, pause: Callable[[float], Any]) -> None:
     for names in lease.parts(old + "names"):
         commit = Commit()
         for number, user in names.items():
-            commit.call("HSET", store.shard(int(number) % len(shards)).names, number, user)
+            own = store.shard(int(number) % len(shards))
+            commit.call("HSET", own.names, number, user)
+            commit.call("HSET", own.numbers, user, number)
         commit.bulk("HDEL", old + "names", list(names))
         _move_users(lease, commit, list(names.values()))
     for keys in lease.scan(old + "row:*"):  # Rows whose names were lost before, which a replay will find.

@@ -34,6 +34,13 @@ class Numbers:
         self.numbers.values[users], self._by_slot[slots] = numbers, users
         self.shards.values[users] = slots % self._shards
 
+    def displaced(self, numbers: Array) -> Indices:
+        """The users who have the slots of these numbers, but other numbers."""
+        users = self._by_slot.take(numbers & SLOT_MASK, mode="clip")
+        theirs = self.numbers.values[users]
+        same_slot = (theirs & SLOT_MASK == numbers & SLOT_MASK) & (self.shards.values[users] != NO_SHARD)
+        return users[same_slot & (theirs != numbers)]
+
     def users(self, numbers: Array) -> Indices:
         """Indices for numbers, with -1 for one that is unknown or forgotten."""
         users = self._by_slot.take(numbers & SLOT_MASK, mode="clip")
@@ -44,17 +51,20 @@ class Numbers:
 class Slots:
     """Gives out one shard's numbers."""
 
-    def __init__(self, shard: int, shards: int, taken: Array, state: ShardState) -> None:
-        """`taken` are the numbers that its users have now."""
-        slots = taken & SLOT_MASK
-        self._next, self._step, self._state = int(slots.max(initial=shard - shards)) + shards, shards, state
-        self._free: list[int] = np.setdiff1d(np.arange(shard, self._next, shards), slots).tolist()
+    def __init__(self, shard: int, shards: int, taken: Array | None, state: ShardState) -> None:
+        """`taken` are the numbers that its users have now, or None if not all of them are known."""
+        self._step, self._state, self._free = shards, state, list[int]()
+        if taken is None:
+            self._next = state.slots or state.serial * shards + shard
+        else:
+            self._next = int((taken & SLOT_MASK).max(initial=shard - shards)) + shards
+            self._free = np.setdiff1d(np.arange(shard, self._next, shards), taken & SLOT_MASK).tolist()
 
     def take(self) -> int:
         if not self._free:
             self._free.append(self._next)
             self._next += self._step
-        self._state.serial += 1
+        self._state.serial, self._state.slots = self._state.serial + 1, self._next
         return self._state.serial % _SERIALS << SLOT_BITS | self._free.pop()
 
     def release(self, number: int) -> None:

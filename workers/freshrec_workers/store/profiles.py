@@ -5,7 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from freshrec_workers.data.arrays import Array, Indices
+from freshrec_workers.data.data import Data
 from freshrec_workers.data.table import Table
+from freshrec_workers.store.records import MEAN
 
 
 class Profiles:
@@ -30,3 +32,17 @@ class Profiles:
         keys, profiles = keys[whole], np.frombuffer(b"".join([values[at] or b"" for at in whole]), self.dtype)
         for name, column in self.columns.items():
             column.values[keys] = profiles[name]
+
+
+def exact_profiles(data: Data) -> Profiles:
+    """The packing of what follows from a user's row: their mean, and the exact columns."""
+    return Profiles(
+        data.users, [name for name, column in data.users.columns.items() if column.exact], ("mean", MEAN)
+    )
+
+
+def profiles_of(exact: Profiles, data: Data, users: Indices) -> Array:
+    profiles, rows = exact.gather(users), data.rows.users
+    rated = rows["rated"][users]
+    profiles["mean"] = rows["total"][users] / np.where(rated, rated, np.nan)
+    return profiles

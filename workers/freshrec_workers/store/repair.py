@@ -67,7 +67,10 @@ def _name_users(lease: SoleLease, shard: int) -> None:
     names = {int(number): user for part in lease.parts(keys.names) for number, user in part.items()}
     slots = Slots(shard, lease.store.meta.shards, np.fromiter(names, np.int64), lease.states[shard])
     nameless = list(users.difference(names.values()))
-    commit.pairs("HSET", keys.names, [slots.take() for _ in nameless], nameless)
+    new = {slots.take(): user for user in nameless}
+    commit.pairs("HSET", keys.names, list(new), nameless)
+    commit.delete([keys.numbers])
+    commit.pairs("HSET", keys.numbers, [*names.values(), *nameless], [*names, *new])
     lease.step(commit)
 
 

@@ -11,15 +11,16 @@ import numpy as np
 from freshrec.settings import EngineSettings
 from freshrec.settings.ratings import RatingSettings
 from freshrec.topic import shard_of
-from freshrec_workers.data.arrays import FACT, SHOWN, Array, Indices, indices
+from freshrec_workers.data.arrays import DELETE, FACT, REVOKE, SHOWN, Array, Indices, indices
 from freshrec_workers.data.ids import id_bytes
 from freshrec_workers.data.table import Table
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.models.model import Model
 from freshrec_workers.store.layout import ShardState
+from freshrec_workers.store.memory import MemoryBudget, memory_limit
 from freshrec_workers.store.numbers import NO_SHARD, Numbers
-from freshrec_workers.store.profiles import Profiles
-from freshrec_workers.store.records import MEAN, STORED_FACT
+from freshrec_workers.store.profiles import Profiles, exact_profiles, profiles_of
+from freshrec_workers.store.records import STORED_FACT
 from freshrec_workers.store.store import Store
 
 # The settings on which each model's stored state depends, beyond the shapes of its arrays.
@@ -48,10 +49,18 @@ class Replica(Model):
         )  # Whether a shard is sure to know the item's key.
         self.feeds: dict[int, tuple[int, str]] = {}  # By shard: the last entry taken in, and its token.
         self._by_key: dict[int, int] = {}
+        self.usable: set[str] = set()  # The models whose stored state was made with these settings.
+
+        # For a store that does not fit in memory; see `user_cache`.
+        self.memory = MemoryBudget(self.data, memory_limit(settings))
+        self.has_everyone = True
+        self.partial = users.column("partial", np.bool_)
+        self.just_forgotten: set[str] = set()  # Redis still has these users, until the next commit.
+        self.retractions = 0  # Rises when an entry may have gone that only Redis had.
 
         exact = {name for name, column in users.columns.items() if column.exact}
         stored = {model: names - exact for model, names in self.engine.stored.items()}
-        self.profiles = Profiles(users, exact, ("mean", MEAN))
+        self.profiles = exact_profiles(self.data)
         self.user_factors, self.item_factors = _factors(users, stored), _factors(items, stored)
         self._digests = {model: self._digest_of(model, names) for model, names in stored.items()}
         self.models_digest = " ".join(self._digests.values())
@@ -65,7 +74,12 @@ class Replica(Model):
             self.item_shards.values[items] = [self.shard_of(ids[item]) for item in listed]
             self._by_key.update(zip(self.data.item_keys.values[items].tolist(), listed, strict=True))
 
+    def before(self, run: Array, upcoming: Array, backlog: int) -> None:
+        if not self.has_everyone:
+            self.retractions += bool(np.isin(run["kind"], (DELETE, REVOKE)).any())
+
     def forget(self, users: Indices, items: Indices) -> None:
+        self.just_forgotten.update(self.data.users.ids[user] for user in users.tolist())
         for key in self.data.item_keys.values[items].tolist():
             del self._by_key[key]
 
@@ -108,6 +122,10 @@ class Replica(Model):
             self.engine.add([], new)
         return indices([index[item] for item in ids])
 
+    def items_keyed(self, keys: Array) -> Indices:
+        """Indices for keys, with -1 for one that is unknown."""
+        return indices(list(map(self._by_key.get, keys.tolist(), repeat(-1))))
+
     def unknown_items(self, shard: int, packed: bytes) -> list[str]:
         """Ask a shard for the ids of the items in these facts that are new here."""
         keys = set(np.frombuffer(packed, STORED_FACT)["item"].tolist())
@@ -124,7 +142,7 @@ class Replica(Model):
         keys, inverse = np.unique(stored["item"], return_inverse=True)
         facts = np.zeros(len(stored), FACT)
         facts["user"] = users
-        facts["item"] = indices(list(map(self._by_key.get, keys.tolist(), repeat(-1))))[inverse]
+        facts["item"] = self.items_keyed(keys)[inverse]
         for field in ("kind", "rating", "ts", "origin"):
             facts[field] = stored[field]
         known = (facts["user"] >= 0) & (facts["item"] >= 0) & (facts["kind"] <= SHOWN)
@@ -138,10 +156,7 @@ class Replica(Model):
         return stored.tobytes()
 
     def profiles_of(self, users: Indices) -> Array:
-        profiles, rows = self.profiles.gather(users), self.data.rows.users
-        rated = rows["rated"][users]
-        profiles["mean"] = rows["total"][users] / np.where(rated, rated, np.nan)
-        return profiles
+        return profiles_of(self.profiles, self.data, users)
 
     def sync_item_factors(self, shard: int, cursor: int, count: int) -> int:
         """Adopt a page of the item factors that a shard's holder has stored. Return the next cursor, or 0."""

@@ -1,19 +1,19 @@
 """Checks what is derived from the ratings against the ratings themselves."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
 
-from freshrec.settings import EngineSettings
-from freshrec_workers.data.arrays import Indices, indices
-from freshrec_workers.data.ids import is_visitor, public_id
+from freshrec_workers.data.arrays import indices
+from freshrec_workers.data.ids import id_bytes, is_visitor, public_id
+from freshrec_workers.models.rating.sketches.minhash import Minhash
 from freshrec_workers.store.audit import expect_whole
-from freshrec_workers.store.feed import apply_news, read_news, written_logs
-from freshrec_workers.store.loading import load
-from freshrec_workers.store.replica import Replica
-from freshrec_workers.store.store import PAGE, Store
+from freshrec_workers.store.paging import named_pages, read_page
+from freshrec_workers.store.profiles import exact_profiles, profiles_of
+from freshrec_workers.store.store import Store
 
-_TRIES = 5
+_TRIES, _PAUSE = 5, 0.1
 
 
 @dataclass
@@ -22,44 +22,37 @@ class Verdict:
     damaged: dict[str, list[str]]  # By user: which of their values are wrong.
 
 
-def verify(store: Store, settings: EngineSettings) -> Verdict:
+def verify(store: Store) -> Verdict:
     expect_whole(store)
-    replica = load(store, settings, may_relearn=False)
-    ids, users = replica.data.users.ids, indices(list(replica.data.users.index.values()))
-    damaged: dict[int, list[str]] = {}
-    verdict = Verdict(len(users), {})
-    for _ in range(_TRIES):
-        for shard in range(store.meta.shards):
-            own = users[replica.user_shards.values[users] == shard]
-            for start in range(0, len(own), PAGE):
-                damaged |= _compare(replica, shard, own[start : start + PAGE])
-        # Those who changed meanwhile were compared with an older row, and are looked at again.
-        if not (damaged and (news := read_news(replica, store.progress()))):
-            break
-        changed = apply_news(replica, news).forgotten
-        changed += replica.numbering.users(written_logs(news.entries)["number"]).tolist()
-        users = indices([user for user in set(changed) if damaged.pop(user, None) and ids[user]])
-    for user, wrong in damaged.items():
-        # A user whose facts have expired keeps their old profile until their worker has time to notice.
-        if not replica.data.purged.values[user]:
-            verdict.damaged[f"visitor {public_id(ids[user])}" if is_visitor(ids[user]) else ids[user]] = wrong
-    return verdict
+    users, wrong = 0, dict[tuple[int, int, str], list[str]]()
+    for shard in range(store.meta.shards):
+        users += store.read([("HLEN", store.shard(shard).names)])[0]
+        for named in filter(None, named_pages(store, shard)):
+            wrong |= _compare(store, shard, named)
+    # A user who changed meanwhile was compared with an older row, so all who differ are looked at again.
+    for _ in range(_TRIES if wrong else 0):
+        time.sleep(_PAUSE)
+        suspected, wrong = {number for _, number, _ in wrong}, {}
+        for shard in range(store.meta.shards) if suspected else ():
+            for named in filter(None, named_pages(store, shard, suspected.__contains__)):
+                wrong |= _compare(store, shard, named)
+    named_as = {key: f"visitor {public_id(key[2])}" if is_visitor(key[2]) else key[2] for key in wrong}
+    return Verdict(users, {named_as[key]: values for key, values in wrong.items()})
 
 
-def _compare(replica: Replica, shard: int, users: Indices) -> dict[int, list[str]]:
+def _compare(store: Store, shard: int, named: dict[int, str]) -> dict[tuple[int, int, str], list[str]]:
     """A user who is due is passed over: their profile is known to be behind."""
-    keys, exact = replica.store.shard(shard), replica.profiles.dtype
-    values = replica.store.fields(
-        [(keys.profiles, replica.stored_ids(users)), (keys.due, replica.numbers.values[users].tolist())]
-    )
-    packed = b"".join(
-        [(value or b"")[: exact.itemsize].ljust(exact.itemsize, b"\x7f") for value in values[: len(users)]]
-    )
-    settled = np.array([due is None for due in values[len(users) :]])
-    stored, derived = np.frombuffer(packed, exact), replica.profiles_of(users)
-    damaged: dict[int, list[str]] = {}
-    for name in exact.names or ():
+    page, keys = read_page(store, shard, named), store.shard(shard)
+    Minhash(page.data).derive()
+    exact, count = exact_profiles(page.data), len(page.ids)
+    values = store.fields([(keys.profiles, list(map(id_bytes, page.ids))), (keys.due, page.numbers)])
+    size = exact.dtype.itemsize
+    packed = b"".join([(value or b"")[:size].ljust(size, b"\x7f") for value in values[:count]])
+    settled = np.array([due is None for due in values[count:]])
+    stored, derived = np.frombuffer(packed, exact.dtype), profiles_of(exact, page.data, indices(range(count)))
+    wrong: dict[tuple[int, int, str], list[str]] = {}
+    for name in exact.dtype.names or ():
         same = np.isclose(stored[name], derived[name], rtol=1e-9, atol=1e-9, equal_nan=True)
-        for user in users[settled & ~same.reshape(len(users), -1).all(axis=1)].tolist():
-            damaged.setdefault(user, []).append(name)
-    return damaged
+        for user in np.flatnonzero(settled & ~same.reshape(count, -1).all(axis=1)).tolist():
+            wrong.setdefault((shard, page.numbers[user], page.ids[user]), []).append(name)
+    return wrong

@@ -14,7 +14,7 @@ from freshrec_workers.store import feed, inbox
 from freshrec_workers.store.commit import Commit, ShardLease
 from freshrec_workers.store.layout import ShardKeys, encode
 from freshrec_workers.store.numbers import SLOT_MASK, Slots
-from freshrec_workers.store.records import NEIGHBOUR, STORED_FACT, WRITTEN_LOG, FeedEntry, as_values
+from freshrec_workers.store.records import NEIGHBOUR, NUMBER, STORED_FACT, WRITTEN_LOG, FeedEntry, as_values
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.state import RedisState
 
@@ -34,7 +34,12 @@ class Writer:
         self._learned: list[bytes] = []
         shards, numbers = replica.user_shards.values[: len(replica.data.users)], replica.numbers.values
         self._slots = {
-            shard: Slots(shard, len(self._keys), numbers[: len(shards)][shards == shard], lease.states[shard])
+            shard: Slots(
+                shard,
+                len(self._keys),
+                numbers[: len(shards)][shards == shard] if replica.has_everyone else None,
+                lease.states[shard],
+            )
             for shard in lease.shards
         }
         # Another holder may have changed these since this process last wrote them.
@@ -148,6 +153,15 @@ class Writer:
             commit.pairs("HSET", self._keys[0].learned, list(self._data.learned), learned)
             self._learned = learned
 
+    def save_recent(self, commit: Commit) -> None:
+        """Store which users were active last, for a process that has no room for everyone."""
+        replica, size = self._replica, len(self._data.users)
+        shards, newest = replica.user_shards.values[:size], self._data.matrix.newest_entries()
+        for shard in self._lease.shards:
+            users = np.flatnonzero(shards == shard)
+            numbers = replica.numbers.values[users[np.argsort(newest[users])[::-1]]]
+            commit.set([self._keys[shard].recent], [numbers.astype(NUMBER).tobytes()])
+
     def note_tags(self, commit: Commit, published: Sequence[str] = (), dropped: Sequence[str] = ()) -> None:
         """Store which tags have a list, so that it goes with the tag even if this worker stops first."""
         commit.bulk("HDEL", self._keys[0].tags, dropped)
@@ -165,6 +179,7 @@ class Writer:
 
     def _forget_users(self, commit: Commit, forgotten: dict[int, str], entries: Entries) -> None:
         replica = self._replica
+        replica.retractions += 1
         users = [user for user in forgotten if replica.numbers.values[user] >= 0]  # Others were never stored.
         numbers, logged = replica.numbers.values[users], replica.logged.values[users].tolist()
         shards = (numbers & SLOT_MASK) % len(self._keys)
@@ -176,7 +191,7 @@ class Writer:
         for keys, ids, own_numbers in self._by_shard(shards, *columns):
             commit.delete([keys.row + user for user in ids])
             factors = [keys.user_factors + model for model in replica.user_factors]
-            for key in (keys.profiles, keys.neighbours, keys.user_descriptions, *factors):
+            for key in (keys.numbers, keys.profiles, keys.neighbours, keys.user_descriptions, *factors):
                 commit.bulk("HDEL", key, ids)
             for key in (keys.names, keys.due):
                 commit.bulk("HDEL", key, own_numbers)
@@ -202,6 +217,7 @@ class Writer:
             replica.numbering.assign(new, np.array(numbers))
             for keys, own, names in self._by_shard(np.array(shards), numbers, replica.stored_ids(new)):
                 commit.pairs("HSET", keys.names, own, names)
+                commit.pairs("HSET", keys.numbers, names, own)
 
     def _describe(self, commit: Commit, applied: Applied, entries: Entries) -> None:
         replica, data = self._replica, self._data
@@ -256,7 +272,8 @@ class Writer:
         commit.append([keys.row + user for user in replica.stored_ids(users)], logs)
         logged = replica.logged.values[users]
         replica.logged.values[users] = lengths = logged + counts
-        if len(long := users[lengths > 2 * self._data.matrix.sizes(users) + _SPARE_FACTS]):
+        outdated = lengths > 2 * self._data.matrix.sizes(users) + _SPARE_FACTS
+        if len(long := users[outdated & ~replica.partial.values[users]]):
             self._rewrite(commit, shard, long)
         entry.logs = self._written_logs(shard, users, counts, logged)
 

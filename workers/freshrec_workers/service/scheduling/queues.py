@@ -113,6 +113,37 @@ class PriorityQueue:
         self.budget.spend_since(began)
 
 
+class Passes:
+    """Stands in a barrier for a job that is done elsewhere, in long passes."""
+
+    ready_at = inf
+
+    def __init__(self) -> None:
+        self.reset(outdated=False)
+
+    def reset(self, outdated: bool) -> None:
+        self.outdated, self._begun, self._ended = outdated, 0, 0
+
+    @property
+    def pending(self) -> bool:
+        return self.outdated or self._begun > self._ended
+
+    def begin(self) -> None:
+        self.outdated, self._begun = False, self._begun + 1
+
+    def end(self) -> None:
+        self._ended = self._begun
+
+    def take(self, count: int) -> Indices:
+        return _NOTHING
+
+    def mark(self) -> float:
+        return self._begun + self.outdated
+
+    def passed(self, mark: float) -> bool:
+        return self._ended >= mark
+
+
 def chore(clock: Clock, budget: TimeBudget) -> PriorityQueue:
     """A queue for one recurring job, which has the key 0."""
     return PriorityQueue(lambda: np.ones(1), clock, budget)

@@ -15,7 +15,7 @@ from freshrec_workers.engine.engine import Engine
 from freshrec_workers.engine.queries import affected_by, passing
 from freshrec_workers.service.scheduling.barriers import BarrierTracker
 from freshrec_workers.service.scheduling.lists import LONG_AGO, Contents, Mine, PublishedLists, take_holders
-from freshrec_workers.service.scheduling.queues import FifoQueue, PriorityQueue, Queue, chore
+from freshrec_workers.service.scheduling.queues import FifoQueue, Passes, PriorityQueue, Queue, chore
 from freshrec_workers.service.scheduling.work import Changes, Job, JobLists, Kind, Load, Task
 
 # Work is done in slices, counted in users' lists. An event that arrives during one waits for its end.
@@ -85,6 +85,9 @@ class RefreshScheduler:
         self._newest = _NONE  # The users of the batch in hand.
         self._unpaid: tuple[TimeBudget, float] | None = None
         self._last_event_at, self._polishing = -inf, False
+        self.cold_sweep = Passes()  # Over the users who are not in memory, if there are any.
+        self.cold_due = False  # Whether some of those are due.
+        self.has_cold_users = False
         self._make_queues()
 
     def take_over(self, shards: Sequence[int], due: Indices, stale: Sequence[int]) -> None:
@@ -127,6 +130,49 @@ class RefreshScheduler:
         if changes.forgotten_users:
             self._forgotten.update(changes.forgotten_users)
             self._search.outdated = True
+
+    def note_loaded(self, users: Indices) -> None:
+        """These users were not in memory, so what their lists hold is not known."""
+        if len(users := self.caught_up(users)):
+            self.lists[Kind.USERS].unread.values[users] = self.unread[0].outdated = True
+
+    def note_due(self, users: Indices) -> None:
+        """These users' lists and profiles are behind, with no new event."""
+        self.changed.add(users)
+        self._data.users.dirty.values[users] = True
+        _outdate(self._purged, self.unsaved[0])
+
+    def note_purged(self, users: Indices) -> None:
+        """These users' rows were just read, and may have had facts that have expired."""
+        self._purged.outdated |= bool(self._data.purged.values[users].any())
+
+    def busy_users(self) -> Array:
+        """For each user, whether work is due for them that `wait` waits for."""
+        self._find_holders()
+        size = len(self._data.users)
+        busy = self.lists[Kind.USERS].unread.values[:size] | self._data.purged.values[:size]
+        for queue in (self.changed, self._neighbourhoods, self._repairs[Kind.USERS]):
+            busy[list(queue.waiting)] = True
+        return self.lists[Kind.USERS].if_mine(busy)
+
+    def note_evicted(self, users: Indices) -> None:
+        for queue in (self.changed, self._neighbourhoods, self._repairs[Kind.USERS], self._unpropagated):
+            queue.remove(users)
+        self.has_cold_users = True
+
+    def end_cold_sweep(self) -> None:
+        self.cold_sweep.end()
+        self._advance(1)  # So that the new counts are stored, and unused items expire.
+
+    @property
+    def has_spare_time(self) -> bool:
+        """Whether the users in memory have been served."""
+        return not (self.changed.waiting or self._neighbourhoods.waiting) and self._purged.ready_at == inf
+
+    @property
+    def unhurried(self) -> bool:
+        """Whether background work may take all the time."""
+        return self._hurried(self._deferred[0], self._clock())
 
     def note_barriers(self, lists: int, idle: int) -> None:
         """Take the counts of calls of `wait`, once all that the feeds and inboxes held then is noted."""
@@ -174,7 +220,8 @@ class RefreshScheduler:
     @property
     def idle(self) -> bool:
         """Whether every list is fresh, and everything is stored."""
-        return not self.changed.waiting and all(p.ready_at == inf for p in (*self._deferred, self._urgent))
+        busy = self.changed.waiting or self.cold_due or self.cold_sweep.pending
+        return not busy and all(p.ready_at == inf for p in (*self._deferred, self._urgent))
 
     def committed(self, load: Load) -> float:
         """Return the seconds until there is work again, if no event comes."""
@@ -250,8 +297,9 @@ class RefreshScheduler:
         _outdate(*self._after_any_change)
 
     def _advance_barriers(self) -> None:
-        self.barriers.advance()
-        self.idle_barriers.advance()
+        if not self.cold_due:
+            self.barriers.advance()
+            self.idle_barriers.advance()
 
     def _propagate(self, users: Indices) -> None:
         """Similarity is nearly symmetric, so a user votes in the lists of those who vote in theirs."""
@@ -271,6 +319,7 @@ class RefreshScheduler:
             contents.withdrawn.update(items[hidden].tolist())
         self._described.update(items.tolist())
         _outdate(self._search, self._purged)
+        self.cold_sweep.outdated |= self.has_cold_users and bool(hidden.any() or named)
 
     def _withdraw_described(self) -> None:
         """Items that were described may have lost a tag, or may no longer pass a named list's filter."""
@@ -392,6 +441,7 @@ class RefreshScheduler:
             ),
         )
         stages: list[Sequence[Queue]] = [
+            [self.cold_sweep],
             [self.expiry],
             [self._search, *self.unread, self._purged],
             [self.changed, *self._repairs.values()],

@@ -1,0 +1,101 @@
+"""Workers and servers with room for a few of the users."""
+
+import json
+import random
+
+import pytest
+
+from freshrec.connections import connect_redis
+from freshrec.errors import SettingsError
+from freshrec.settings import Settings
+from freshrec.settings.worker import bytes_in
+from freshrec_workers.store.loading import load
+from freshrec_workers.store.memory import MemoryBudget, cgroup_limits
+from freshrec_workers.store.store import Store
+from freshrec_workers.store.user_cache import UserCache
+from tests.engine.test_ratings import state_of
+from tests.live import assert_exact, everything_in, listed, send, wait
+from tests.reference import expected_state, shop_event
+
+CRAMPED = """
+from freshrec_workers.store import memory
+memory.MemoryBudget.room = lambda self, cost=0: 200_000
+memory._CHECK_SECONDS = 0.0
+"""
+
+
+def shop(seed, start, count):
+    chance = random.Random(seed)
+    return [shop_event(chance, start + at, users=400, items=150, visitors=200) for at in range(count)]
+
+
+def test_every_event_reaches_users_who_are_not_in_memory(settings, planted, freshrec, monkeypatch):
+    settings = settings.replace(retention="7000s", lists={"tagged": {"tags": ["t1"], "k": 3}})
+    early = [{"user": user, "item": f"i{n}", "ts": 2500 + n} for user in ("old", "secret") for n in range(30)]
+    events = early + shop(0, 1000, 5000)
+    send(settings, events)
+    worker = planted(settings, CRAMPED)
+    wait(settings)
+    assert "outgrown" in worker.log.read_text()
+    assert_exact(settings, events)
+
+    hidden = listed(settings, "top:old")[0]
+    later = [
+        {"op": "item", "item": hidden, "hidden": True, "ts": 6001},
+        {"op": "erase", "user": "secret", "ts": 6002},
+        {"op": "delete", "user": "old", "item": "i3", "ts": 6003},
+        {"user": "old", "item": "i99", "ts": 6004},
+    ]
+    for more, restart in ((later, False), (shop(1, 7000, 1500), True), (shop(2, 8500, 300), False)):
+        if restart:
+            worker.kill()
+            worker.start()
+        events += (more := [*more, {"user": "last", "item": "last", "ts": more[-1]["ts"] + 0.5}])
+        send(settings, more)
+        wait(settings)
+        assert_exact(settings, events)
+    assert freshrec("verify", settings=settings).returncode == 0
+    exported = map(json.loads, freshrec("export", "-", settings=settings).stdout.splitlines())
+    expected = expected_state(events, retention=7000)
+    assert expected_state([event for event in exported if event.get("op") != "erased"]) == expected
+
+    monkeypatch.setattr(MemoryBudget, "room", lambda self, cost=0: 200_000)
+    with connect_redis(settings) as redis:
+        assert b"secret" not in everything_in(redis, f"{settings.prefix}:*")
+        replica = load(Store(redis, settings), settings)
+        assert 0 < len(replica.data.users) < 150
+        assert "last" in replica.data.users.index
+        assert "old" not in replica.data.users.index
+        UserCache(replica).fetch(["old", "nobody"])
+        assert state_of(replica)["old"] == expected["old"]
+        assert "nobody" not in replica.data.users.index
+
+
+def test_the_limit_is_a_size_of_at_least_600_mebibytes():
+    assert [bytes_in(size) for size in ("600MiB", "1.5 GiB", "2Gi", "1GB")] == [
+        600 << 20,
+        3 << 29,
+        2 << 30,
+        10**9,
+    ]
+    for size in ("599MiB", "2", "lots", "2GBB"):
+        with pytest.raises(SettingsError, match="at least 600MiB"):
+            Settings(worker_memory=size)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/pod/worker", {"pod/memory.max": "700", "pod/worker/memory.max": "max"}),
+        ("0::/", {"memory.max": "700"}),
+        ("5:cpu:/a\n4:memory:/host/path", {"memory/memory.limit_in_bytes": "700"}),
+    ],
+)
+def test_a_containers_limit_is_found(tmp_path, groups, files):
+    for name, text in {
+        "proc/self/cgroup": groups,
+        **{f"sys/fs/cgroup/{n}": t for n, t in files.items()},
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cgroup_limits(tmp_path) == [700]
