@@ -34,7 +34,7 @@ def test_an_older_erasure_from_another_worker_leaves_the_newer_one(store, settin
     key, digest, newer = b"k" * 16, b"h" * 16, 1_700_000_000_000_001
     for shard, ts in ((0, newer), (1, 100)):
         lease, commit = ShardLease(store, [shard]), Commit()
-        applied = Applied(erasures=[(key, digest, ts)])
+        applied = Applied(erasures=[(shard, key, digest, ts)])
         Writer(Replica(store, settings), lease).write(commit, applied)
         lease.send(commit)
     assert load_erasures(store).times == {key: {digest: newer}}

@@ -16,7 +16,7 @@ NO_FACTS = np.empty(0, FACT)
 class Applied:
     """The changes are in the order in which they were made. A visitor's id is marked, as in `data/ids.py`."""
 
-    erasures: list[tuple[bytes, bytes, int]] = field(default_factory=list)  # Key, hash and time.
+    erasures: list[tuple[int, bytes, bytes, int]] = field(default_factory=list)  # Shard, key, hash and time.
     forgotten: dict[int, str] = field(default_factory=dict)  # Users' retired indices, and whose they were.
     forgotten_items: dict[int, str] = field(default_factory=dict)
     described_users: list[int] = field(default_factory=list)

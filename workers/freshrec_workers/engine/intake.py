@@ -12,7 +12,7 @@ from freshrec import limits
 from freshrec.event_types import IGNORE
 from freshrec.events import Erasure, Event
 from freshrec.settings.events import seconds_in
-from freshrec_workers.data.arrays import MICROSECONDS, NEVER, Array, indices
+from freshrec_workers.data.arrays import MICROSECONDS, NEVER, REVOKE, Array, indices
 from freshrec_workers.data.descriptions import BLANK, Description
 from freshrec_workers.data.erasures import Erasures, user_hash
 from freshrec_workers.data.ids import is_visitor, public_id, visitor_id
@@ -69,6 +69,7 @@ class Intake:
                 effects = self._visitors.apply(visiting, erased, messages)
                 self._forget(effects.reset, applied)
                 applied.messages, rows = effects.messages, effects.rows
+                rows += self._revoke_beyond(effects.bounds, rows)
                 applied.refused += effects.refused
                 describing += effects.descriptions
             self._describe(self._not_erased(describing), applied)
@@ -168,6 +169,22 @@ class Intake:
             found.append(known)
         return found[0], found[1]
 
+    def _revoke_beyond(self, bounds: list[tuple[str, int, int]], rows: list[Row]) -> list[Row]:
+        """Revoke what users have, or are about to get, from merges that do not reach so far back."""
+        data, since_of = self.engine.data, dict[tuple[str, int], int]()
+        for user, origin, since in bounds:
+            since_of[user, origin] = max(since, since_of.get((user, origin), since))
+        given = list(rows) if bounds else []
+        for user in {user for user, _ in since_of if user in self._users.index}:
+            facts = data.matrix.facts_of(self._users.index[user])
+            for _, item, kind, _, ts, origin in facts[facts["origin"] != 0].tolist():
+                given.append((user, ts, data.items.ids[item], kind, None, origin))
+        return [
+            (user, since_of[user, origin], item, REVOKE, None, origin)
+            for user, ts, item, kind, _, origin in given
+            if kind != REVOKE and ts <= since_of.get((user, origin), NEVER)
+        ]
+
     def _count_types(self, events: list[Event], applied: Applied) -> None:
         applied.unknown_types = Counter(str(e.type) for e in events if not e.op and e.type not in KNOWN_TYPES)
         applied.ignored = Counter(event.type or IGNORE for event in events if event.op == IGNORE)
@@ -220,7 +237,8 @@ class Intake:
                     continue
                 key, digest, ids[id_] = self.erasures.key, user_hash(self.erasures.key, id_), None
             self.erasures.note(key, digest, time_of(event))
-            applied.erasures.append((key, digest, time_of(event)))
+            shard = self._shards.held[0] if event.erasure else self._shards.of(event.key)
+            applied.erasures.append((shard, key, digest, time_of(event)))
         for key, digests in imported.items():
             known = chain(self._users.index, self._source.absent(self._shards.held))
             matching = (user for user in known if user_hash(key, user) in digests)

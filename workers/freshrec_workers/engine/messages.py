@@ -29,13 +29,18 @@ class Unlink(msgspec.Struct, tag=1, array_like=True):
 
 
 class Handover(msgspec.Struct, tag=2, array_like=True):
-    """Facts that one merge gives to a user, or revokes. `origin` is that merge's number."""
+    """Facts that one merge gives to a user, or revokes. `origin` is that merge's number.
+
+    A shard that has lost its last writes does not know what it gave away in them. So it says `since`:
+    whatever the user has from this merge up to that time is not theirs.
+    """
 
     shard: int
     user: str
     origin: int
     facts: list[VisitFact]
     description: Event | None = None
+    since: int | None = None
 
 
 Message = Merge | Unlink | Handover

@@ -7,6 +7,7 @@ later. Events stay here after they are handed over, since a late merge may give 
 import zlib
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator
+from itertools import pairwise
 from operator import itemgetter
 
 import msgspec
@@ -72,6 +73,8 @@ class Visit(msgspec.Struct, array_like=True):
         at = bisect_left(self.merges, ts, key=_time)
         later = self.merges[at] if at < len(self.merges) else None
         tie = later is not None and later[0] == ts
+        if erased and later == (ts, user):
+            self.merges[at] = ts, NOBODY
         if ts <= self.floor or (later and tie and later[1] <= user):
             return
         facts = self.facts[self._after(self.merges[at - 1][0]) if at else 0 : self._after(ts)]
@@ -80,6 +83,16 @@ class Visit(msgspec.Struct, array_like=True):
         self.merges[at : at + tie] = [(ts, NOBODY if erased else user)]
         if not erased and (facts := [fact for fact in facts if ts - fact[0] <= reach]):
             yield user, self.origin(ts), facts
+
+    def bounds(self, ts: int, users: set[str]) -> Iterator[tuple[str, int, int]]:
+        """After `users` have merged at this time: a user, an origin, and up to when it gives them nothing."""
+        at = bisect_left(self.merges, ts, key=_time)
+        if at == len(self.merges) or self.merges[at][0] != ts:
+            return
+        yield from ((user, self.origin(ts), ts) for user in sorted(users - {self.merges[at][1], NOBODY}))
+        for (since, _), (merged_at, user) in pairwise(self.merges[max(at - 1, 0) : at + 2]):
+            if user:
+                yield user, self.origin(merged_at), since
 
     def unlink(self, user: str, until: int) -> None:
         self.merges = [(ts, NOBODY if who == user and ts <= until else who) for ts, who in self.merges]

@@ -14,7 +14,7 @@ from freshrec_workers.data.ids import visitor_id
 from freshrec_workers.engine.facts import Row, items_of, kind_of, time_of
 from freshrec_workers.engine.messages import Handover, Merge, Message, Unlink, VisitFact
 from freshrec_workers.engine.state import Key, Shards, StateStore
-from freshrec_workers.engine.visit import Given, Visit, decode_visit, encode_visit
+from freshrec_workers.engine.visit import NOBODY, Given, Visit, decode_visit, encode_visit
 
 VISIT, LINKS = b"v", b"l"  # How the names of these two kinds of state begin.
 
@@ -32,6 +32,7 @@ class Effects:
     reset: list[str] = field(default_factory=list)  # Visitors whose row starts afresh.
     descriptions: list[Event] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
+    bounds: list[tuple[str, int, int]] = field(default_factory=list)  # User, origin and `Handover.since`.
     messages: list[Message] = field(default_factory=list)  # For other processes.
     refused: list[tuple[Event, str]] = field(default_factory=list)
 
@@ -44,9 +45,9 @@ class Visitors:
     def apply(self, events: list[Event], erased: list[str], messages: Iterable[Message]) -> Effects:
         """Take the events that name a visitor, the users who were just erased, and other shards' messages."""
         effects = Effects()
-        sent = [*messages, *self._link([event for event in events if event.user], erased)]
+        sent = self._link([event for event in events if event.user], erased)
         work: dict[Key, list[Event | Merge | Unlink]] = defaultdict(list)
-        for message in self._local(sent, effects):
+        for message in [*messages, *self._local(sent, effects)]:
             if isinstance(message, Handover):
                 self._receive(message, effects)
             elif isinstance(message, Merge):
@@ -114,7 +115,15 @@ class Visitors:
         for step in steps:
             if isinstance(step, Merge):
                 visit.make_room(1)
+                rivals = {user for ts, user in visit.merges if ts == step.ts}
                 given += visit.merge(step.ts, step.user, step.erased, reach)
+                if not self._shards.atomic:
+                    effects.messages += [
+                        Handover(self._shards.of(user), user, origin, [], since=since)
+                        for user, origin, since in visit.bounds(
+                            step.ts, rivals | {NOBODY if step.erased else step.user}
+                        )
+                    ]
             elif isinstance(step, Unlink):
                 visit.unlink(step.user, step.ts)
             elif step.op == "user":
@@ -163,12 +172,15 @@ class Visitors:
         effects.rows += [
             (handover.user, *fact, handover.origin) for fact in handover.facts if fact[0] > erased_at
         ]
+        if handover.since is not None:
+            effects.bounds.append((handover.user, handover.origin, handover.since))
         if handover.description and time_of(handover.description) > erased_at:
             effects.descriptions.append(handover.description)
 
     def _local(self, messages: list[Message], effects: Effects) -> list[Message]:
-        effects.messages += [message for message in messages if message.shard not in self._shards.held]
-        return [message for message in messages if message.shard in self._shards.held]
+        local = self._shards.held if self._shards.atomic else ()
+        effects.messages += [message for message in messages if message.shard not in local]
+        return [message for message in messages if message.shard in local]
 
     def _save(self, key: Key, visit: Visit) -> None:
         if visit.last_event == NEVER:

@@ -170,11 +170,11 @@ class Writer:
     def published_tags(self) -> list[str]:
         return list({tag.decode() for page in self._store.pages(self._keys[0].tags) for tag in page})
 
-    def _erase(self, commit: Commit, erasures: list[tuple[bytes, bytes, int]]) -> None:
-        """Every worker reads all shards' erasures, so any held shard can keep one."""
-        held = self._lease.shards
-        shards = np.array([held[digest[0] % len(held)] for _, digest, _ in erasures])
-        for keys, own in self._by_shard(shards, [("GT", ts, key + digest) for key, digest, ts in erasures]):
+    def _erase(self, commit: Commit, erasures: list[tuple[int, bytes, bytes, int]]) -> None:
+        shards = np.array([shard for shard, *_ in erasures])
+        for keys, own in self._by_shard(
+            shards, [("GT", ts, key + digest) for _, key, digest, ts in erasures]
+        ):
             commit.calls("ZADD", keys.erasures, own)
 
     def _forget_users(self, commit: Commit, forgotten: dict[int, str], entries: Entries) -> None:
