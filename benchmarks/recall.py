@@ -24,7 +24,7 @@ def fitted(history: History, **settings: Any) -> Predictors:
     predictors.added(data.add_users(history.user_ids), data.add_items(history.item_ids))
     for facts in np.array_split(history.facts(), len(history) // 100):
         changes = data.matrix.merge(facts, np.empty(len(facts), np.uint8), limited=False)
-        data.scale.learn(changes)
+        data.learn_scale(changes)
         predictors.learn(changes)
     return predictors
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.descriptions import Descriptions
+from freshrec_workers.data.ids import is_visitor
 from freshrec_workers.data.matrix import Matrix
 from freshrec_workers.data.rows import Rows
 from freshrec_workers.data.scale import Scale
@@ -16,6 +17,7 @@ class Data:
     def __init__(self, scale: tuple[float, float] | None) -> None:
         self.users = Table()
         self.items = Table()
+        self.visitors = self.users.column("visitor", np.bool_)
         self.item_keys = self.items.column("key", np.uint64)
         self.matrix = Matrix(self.users, self.items)
         self.scale = Scale(scale)
@@ -40,6 +42,7 @@ class Data:
 
     def add_users(self, ids: list[str]) -> Indices:
         added = self.users.add(ids)
+        self.visitors.values[added] = list(map(is_visitor, ids))
         self.matrix.renew()
         return added
 

@@ -175,6 +175,7 @@ class Intake:
         for user, origin, since in bounds:
             since_of[user, origin] = max(since, since_of.get((user, origin), since))
         given = list(rows) if bounds else []
+        self._source.fetch(user for user, _ in since_of)
         for user in {user for user, _ in since_of if user in self._users.index}:
             facts = data.matrix.facts_of(self._users.index[user])
             for _, item, kind, _, ts, origin in facts[facts["origin"] != 0].tolist():

@@ -9,9 +9,7 @@ Key = tuple[int, bytes]  # A shard, and a name that holds no id.
 class Shards(NamedTuple):
     of: Callable[[str], int]  # The shard of an id, as events give it.
     held: Sequence[int]
-    atomic: bool = (
-        True  # Whether all shards are stored as one. In a Redis Cluster each can fall behind alone.
-    )
+    atomic: bool = True  # Whether they are stored as one. In a Redis Cluster each can fall behind alone.
 
 
 ONE_SHARD = Shards(lambda id_: 0, (0,))

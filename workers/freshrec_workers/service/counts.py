@@ -4,7 +4,6 @@ import numpy as np
 
 from freshrec_workers.data.arrays import Array, Indices, indices
 from freshrec_workers.data.data import Data
-from freshrec_workers.data.ids import is_visitor
 from freshrec_workers.models.model import Model
 from freshrec_workers.store.numbers import NO_SHARD, SLOT_MASK
 from freshrec_workers.store.replica import Replica
@@ -75,8 +74,11 @@ class Counts(Model):
         if (needed := int(slots.max(initial=0)) + 1) > len(self._by_slot):
             spare = np.zeros(needed * 5 // 4 // shards * shards + shards - len(self._by_slot), _COUNTS)
             self._by_slot = np.concatenate([self._by_slot, spare])
-        rows, counts, ids = data.rows.users[users], np.empty(len(users), _COUNTS), data.users.ids
-        visitors = np.fromiter((is_visitor(ids[user]) for user in users.tolist()), np.bool_, len(users))
+        rows, counts, visitors = (
+            data.rows.users[users],
+            np.empty(len(users), _COUNTS),
+            data.visitors.values[users],
+        )
         present = (rows["size"] > 0) | described
         counts["users"], counts["visitors"] = present & ~visitors, present & visitors
         counts["ratings"], counts["interactions"] = rows["rated"], rows["size"] - rows["rated"]

@@ -81,15 +81,6 @@ class ShardStates:
             for shard, state in self._states.items():
                 setattr(state, field, int(counts[shard]))
 
-    def _find_visitors(self) -> Array:
-        """Whether each index is a visitor's. Ids are slow to read, so only those with a new number are."""
-        ids = self._replica.data.users.ids
-        numbers, more = self._replica.numbers.values[: len(ids)].copy(), (0, len(ids) - len(self._numbers))
-        new = np.flatnonzero(numbers != np.pad(self._numbers, more, constant_values=-1))
-        self._numbers, self._visitors = numbers, np.pad(self._visitors, more)
-        self._visitors[new] = [is_visitor(ids[user]) for user in new.tolist()]
-        return self._visitors
-
     def _set(self, field: str, value: object) -> bool:
         """Say whether the value is new."""
         if new := self._known.get(field) != value:
