@@ -16,6 +16,8 @@ import pytest
 from freshrec.connections import connect_redis
 from freshrec.settings import Settings
 
+pytest.register_assert_rewrite("tests.live")
+
 SERVICES = {"kafka_address", "redis_url", "private_kafka", "private_redis"}
 
 

@@ -319,7 +319,7 @@ class RefreshScheduler:
             contents.withdrawn.update(items[hidden].tolist())
         self._described.update(items.tolist())
         _outdate(self._search, self._purged)
-        self.cold_sweep.outdated |= self.has_cold_users and bool(hidden.any() or named)
+        self.cold_sweep.outdated |= self.has_cold_users and bool(hidden.any() or self._engine.settings.lists)
 
     def _withdraw_described(self) -> None:
         """Items that were described may have lost a tag, or may no longer pass a named list's filter."""
