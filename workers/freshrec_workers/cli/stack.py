@@ -58,9 +58,7 @@ def up(
                 record = stack.start(workers, open)
             if record.open and not open:
                 warn("this stack was started with --open; `freshrec down` and `up` give it passwords")
-            with progress("Starting the API, which compiles kernels on a first run"):
-                if not stack.wait_for_api(_API_SECONDS):
-                    warn("the API is still loading; `freshrec status` shows when it is serving")
+            _wait_for_api(stack)
             if json:
                 servers = {"kafka": record.kafka, "redis": record.redis, **record.kafka_login}
                 print_json(servers | {"api": record.api, "api_key": record.api_key})
@@ -76,6 +74,17 @@ def up(
         finally:
             if stack.processes and not stays:
                 stack.stop()
+
+
+def _wait_for_api(stack: "LocalStack") -> None:
+    """A store that the API cannot load is no failure of `up`: repairing it needs the rest of the stack."""
+    try:
+        with progress("Starting the API, which compiles kernels on a first run"):
+            ready = stack.wait_for_api(_API_SECONDS)
+        if not ready:
+            warn("the API is still loading; `freshrec status` shows when it is serving")
+    except FreshrecError as error:
+        warn(error)
 
 
 def _watch(stack: "LocalStack") -> None:
