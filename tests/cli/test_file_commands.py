@@ -82,6 +82,7 @@ def test_a_dry_run_needs_no_services(freshrec):
     done = freshrec("load", "-", "--dry-run", "--json", "--where", "rating>=0", "--header", input=CSV)
     found = json.loads(done.stdout)
     assert (found["sent"], found["files"][0]["events"], found["files"][0]["scale"]) == (0, 600, [1, 5])
+    assert [event["ts"] for event in found["first"]][:1] == found["files"][0]["span"][:1]
 
 
 def test_loading_again_changes_nothing_and_undoes_no_erase(
@@ -116,3 +117,9 @@ def test_an_export_into_a_pipe_leaves_the_pipe_in_place(freshrec, settings, star
         assert freshrec("export", pipe, settings=settings).returncode == 0
         assert json.loads(reading.read())["rating"] == 2
     assert pipe.is_fifo()
+
+
+@pytest.mark.parametrize("arguments", [["--bogus"], [], ["-", "--decimal", "dot"]])
+def test_a_usage_error_is_one_line(freshrec, arguments):
+    done = freshrec("load", *arguments)
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from freshrec.errors import FreshrecError, InvalidEventError, SettingsError
+from freshrec.errors import FreshrecError
 from freshrec_workers.cli.options import with_settings
 from freshrec_workers.cli.output import warn
 
@@ -54,7 +54,7 @@ class Program:
             sys.exit(1)
         except FreshrecError as error:
             warn(str(error))
-            sys.exit(2 if isinstance(error, SettingsError | InvalidEventError) else 1)
+            sys.exit(2 if isinstance(error, ValueError) else 1)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again at exit.
             sys.exit(1)

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,8 @@ def scratch_database() -> Iterator[Database]:
             "autoinstall_known_extensions": False,
         }
         with duckdb.connect(config=config) as connection:
-            connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+            with suppress(duckdb.InvalidInputException):  # Jupyter with no widgets, and so with no bar.
+                connection.execute("set enable_progress_bar = false")
             try:
                 yield Database(connection, Path(folder))
             except (duckdb.InvalidInputException, duckdb.IOException, duckdb.OutOfMemoryException) as error:
