@@ -212,12 +212,21 @@ def test_a_visitor_is_never_the_user_with_the_same_id():
         ("v not in Acme,12,true", "date large larger"),
         ("v=acme", ""),
         ("v>=2024-03-01", "date word"),
+        ("v>2024-05-01T10:20:29", "date word"),
+        ("v<2024-05-01T10:20:30", "digits"),
         (f"v={2**60 + 1}", "larger"),
         ("other=1", ""),
     ],
 )
 def test_conditions_compare_numbers_as_numbers_and_the_rest_as_text(condition, expected):
-    values = {"int": 12, "float": 12.0, "digits": "12", "yes": True, "word": "Acme", "date": "2024-05-01"}
+    values = {
+        "int": 12,
+        "float": 12.0,
+        "digits": "12",
+        "yes": True,
+        "word": "Acme",
+        "date": "2024-05-01T10:20:30",
+    }
     values |= {"large": 2**60, "larger": 2**60 + 1, "none": None}
     store = fed([described(item, attributes={"v": value}) for item, value in values.items()])
     assert set(store.recommend(where=condition).items) == set(expected.split())

@@ -1,7 +1,9 @@
 """Items' attributes in columns, so that a condition is one comparison over an array."""
 
 import operator
+from collections.abc import Callable
 from math import nan
+from typing import Any
 
 import numpy as np
 
@@ -11,28 +13,31 @@ from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.data import Data
 from freshrec_workers.data.descriptions import BLANK
 
-MOST_COLUMNS = 32  # The attributes that conditions named most recently are kept, at 24 bytes an item each.
+MOST_COLUMNS = 32  # The attributes that conditions named most recently are kept, at 32 bytes an item each.
 _EXACT = 2**53  # From here on a float cannot tell whole numbers apart, so they are equal only as text.
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _ABSENT = 0
+_PREFIX = 16  # Bytes of a text that order it at once. They hold a date with its time to the minute.
 
 
 class AttributeColumn:
-    """By item: the value as a number or NaN, the hash of its text, and the value itself if it is text."""
+    """By item: the value as a number or NaN, the hash of its text, and its first bytes if it is text."""
 
     def __init__(self) -> None:
-        self.numbers, self.hashes, self.texts = np.zeros(0), np.zeros(0, np.int64), np.zeros(0, object)
+        self.numbers, self.hashes = np.zeros(0), np.zeros(0, np.int64)
+        self.prefixes = np.zeros(0, f"S{_PREFIX}")
 
     def reserve(self, size: int) -> None:
         if size > len(self.numbers):
             more = (0, size + size // 4 - len(self.numbers))
             self.numbers = np.pad(self.numbers, more, constant_values=nan)
-            self.hashes, self.texts = np.pad(self.hashes, more), np.pad(self.texts, more, constant_values="")
+            self.hashes = np.pad(self.hashes, more)
+            self.prefixes = np.pad(self.prefixes, more, constant_values=b"")
 
     def put(self, items: list[int], values: list[Attribute | None]) -> None:
         self.numbers[items] = [as_number(value) if type(value) is str else value for value in values]
         self.hashes[items] = [_ABSENT if value is None else _hash(str(value)) for value in values]
-        self.texts[items] = np.array([value if type(value) is str else "" for value in values], object)
+        self.prefixes[items] = [_prefix(value) if type(value) is str else b"" for value in values]
 
 
 class AttributeIndex:
@@ -69,16 +74,25 @@ class AttributeIndex:
         numbers, hashes = column.numbers[:size], column.hashes[:size]
         if compare := _ORDERINGS.get(condition.operator):
             [(text, number)] = condition.values
-            if number is not None:
-                passing &= compare(numbers, number)
+            if number is None:
+                self._narrow_by_text(passing, condition.name, compare, text)
             else:
-                texts = column.texts[left := np.flatnonzero(passing & (hashes != _ABSENT))]
-                passing[:] = False
-                passing[left] = compare(texts, text) & texts.astype(np.bool_)
+                passing &= compare(numbers, number)
             return
         equal = _is_any(numbers, [value.number for value in condition.values if _is_exact(value)])
         equal |= _is_any(hashes, [_hash(value.text) for value in condition.values if not _is_exact(value)])
         passing &= equal if condition.operator == "=" else ~equal & (hashes != _ABSENT)
+
+    def _narrow_by_text(
+        self, passing: Array, name: str, compare: Callable[[Any, Any], Any], text: str
+    ) -> None:
+        """UTF-8 sorts as its characters do, so only texts that start like this one need a closer look."""
+        prefixes, prefix = self._columns[name].prefixes[: len(passing)], _prefix(text)
+        passing &= prefixes.view(np.uint8)[::_PREFIX] != 0
+        alike = np.flatnonzero(passing & (prefixes == prefix)).tolist() if len(prefix) == _PREFIX else []
+        passing &= compare(prefixes, prefix)
+        said = self._data.item_descriptions.of
+        passing[alike] = [compare(said[item].timed_attributes[name][0], text) for item in alike]
 
     def _column(self, name: str) -> AttributeColumn:
         column = self._columns.pop(name, None)
@@ -101,6 +115,10 @@ def _hash(text: str) -> int:
     """Never _ABSENT. `true` and `false` are the same in any letter case."""
     folded = text.lower() if len(text) < 6 else text
     return hash(folded if folded in ("true", "false") else text) | 1
+
+
+def _prefix(text: str) -> bytes:
+    return text[:_PREFIX].encode(errors="surrogatepass")[:_PREFIX]
 
 
 def _is_exact(value: Value) -> bool:
