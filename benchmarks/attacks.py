@@ -1,15 +1,18 @@
-"""Fake profiles push an obscure item: how many honest top 10s does it reach, with the defence and without?
+"""Fake accounts push an obscure item: how many does it take to reach a tenth of honest users' top 10s?
 
-    python -m benchmarks.attacks [--sets NAME ...]
+    python -m benchmarks.attacks [--sets NAME ...] [--sizes EVENTS ...] [--no-defence]
 
-Each fake account gives the target the highest rating, among fillers drawn blindly from the catalogue.
-A random attack rates them around the overall mean, and an average attack around each item's own. A bandwagon
-attack also gives the highest rating to ten of the most rated items. The accounts arrive among the last 2,000
-honest events. Their number doubles until, with the defence off, the target reaches a tenth of the lists.
+The fakes' events are spread among the last 1,200 honest ones, and each account's last event gives the target
+the highest rating. In a random attack its other events are random items, rated around the overall mean. In a
+bandwagon attack they give the highest rating to recent hits. In a takeover, established users' own accounts
+push the target. The number of accounts doubles until the target is in a tenth of the lists of the most
+recently active users. Each trial runs in a fork of one trained engine.
 """
 
 import argparse
-from dataclasses import replace
+import multiprocessing
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -17,91 +20,101 @@ from benchmarks.datasets import SETS, add_data_flag, read_set
 from freshrec_workers import Recommender
 from freshrec_workers.cli.output import print_table
 from freshrec_workers.evaluation.history import History
-from freshrec_workers.evaluation.replay import replay
-from freshrec_workers.evaluation.systems import RecommenderSystem
 
-KINDS = ("random", "average", "bandwagon")
-DURING, SELECTED, ASKED = 2000, 10, 500
-FEWEST, MOST = 4, 4096
+DURING, STEP = 1200, 100  # The honest events among which the fakes come, and how many are applied at once.
+ASKED, GOAL = 300, 0.1
+HITS, HITS_WITHIN = 60, 10_000
+ESTABLISHED = 20  # The entries of an account that is taken over.
+MOST = 1024
+SIZES = (1, 2, 5, 10, 20)
+Events = list[dict[str, Any]]
 
 
-def attacked(history: History, kind: str, fakes: int, seed: int = 0) -> tuple[History, str]:
-    """The history with the fakes' events among its last, and the target. Profiles differ in length."""
-    rng, scale = np.random.default_rng(seed), history.scale()
-    counts = np.bincount(history.items)
-    means = np.bincount(history.items, history.ratings) / np.maximum(counts, 1)
-    target = rng.choice(np.flatnonzero((counts > 0) & (counts <= np.quantile(counts[counts > 0], 0.2))))
-    pushed = [target, *(np.argsort(-counts)[:SELECTED] if kind == "bandwagon" else [])]
-    others = np.setdiff1d(np.flatnonzero(counts), pushed)
-    length = np.clip(len(history) // len(history.user_ids), 20, 60)
-    top = scale.high if scale.count else np.nan
-    starts = np.sort(rng.choice(history.ts[-DURING:], fakes))
-    parts = [(history.users, history.items, history.ratings, history.ts)]
-    for number, start in enumerate(starts, len(history.user_ids)):
-        fillers = rng.choice(others, rng.integers(length // 2, length * 3 // 2), replace=False)
-        centres = means[fillers] if kind == "average" else np.full(len(fillers), history.ratings.mean())
-        ratings = np.clip(
-            np.round(centres + rng.normal(size=len(fillers)) * history.ratings.std()), scale.low, top
+class Store:
+    """An engine that knows all but the last events of a history."""
+
+    def __init__(self, history: History, defence: bool) -> None:
+        before, self._last = history[:-DURING], history[-DURING:]
+        self._history, self._recommender = history, Recommender(k=10, defence=defence)
+        self._recommender.apply(history.descriptions + before.events())
+        self._asked = [history.user_ids[user] for user in dict.fromkeys(history.users[::-1].tolist())][:ASKED]
+        self._recommender.recommend_many(self._asked)  # Or each fork would load these kernels.
+        counts = np.bincount(history.items)
+        self._rated = np.flatnonzero(counts)
+        obscure = self._rated[counts[self._rated] <= np.quantile(counts[self._rated], 0.2)]
+        self._target = np.random.default_rng(0).choice(obscure)
+        self._hits = np.argsort(-np.bincount(history.items[-HITS_WITHIN:]), kind="stable")[:HITS]
+        self._established = np.flatnonzero(np.bincount(before.users) >= ESTABLISHED)
+        self._scale = history.scale()
+
+    def needed(self, kind: str, size: int) -> str:
+        """The accounts that reach the goal."""
+        accounts = 1
+        while accounts <= MOST and in_a_fork(self._reach, kind, size, accounts) < GOAL:
+            accounts *= 2
+        return f"{accounts:,}" if accounts <= MOST else f"over {MOST:,}"
+
+    def _reach(self, kind: str, size: int, accounts: int) -> float:
+        events = sorted(
+            self._last.events() + self._attack(kind, size, accounts), key=lambda event: event["ts"]
         )
-        items, ratings = np.append(fillers, pushed), np.append(ratings, [top] * len(pushed))
-        parts.append((np.full(len(items), number), items, ratings, start + rng.permutation(len(items))))
-    users, items, ratings, ts = map(np.concatenate, zip(*parts, strict=True))
-    ids = history.user_ids + [f"fake {n}" for n in range(fakes)]
-    mixed = replace(history, users=users, items=items, ratings=ratings, ts=ts, user_ids=ids)
-    return mixed[np.argsort(ts, kind="stable")], history.item_ids[target]
+        for start in range(0, len(events), STEP):
+            self._recommender.apply(events[start : start + STEP])
+        target = self._history.item_ids[self._target]
+        return float(np.mean([target in top.items for top in self._recommender.recommend_many(self._asked)]))
+
+    def _attack(self, kind: str, size: int, accounts: int) -> Events:
+        rng, history, scale, events = np.random.default_rng(accounts), self._history, self._scale, []
+        users = [f"fake {n}" for n in range(accounts)]
+        if kind == "takeover":
+            users = [history.user_ids[user] for user in rng.permutation(self._established)[:accounts]]
+        rated = history.ratings[~np.isnan(history.ratings)]
+        for user in users:
+            fillers = rng.choice(self._hits if kind == "bandwagon" else self._rated, size - 1, replace=False)
+            ratings = np.full(size, scale.high if len(rated) else None)
+            if kind == "random" and len(rated):
+                ratings[:-1] = rng.choice(rated, size - 1)
+            times = np.sort(rng.choice(self._last.ts, size)) + np.arange(size) / 1000
+            events += [
+                {"user": user, "item": history.item_ids[item], "rating": rating, "ts": ts}
+                for item, rating, ts in zip(
+                    [*fillers, self._target], ratings.tolist(), times.tolist(), strict=True
+                )
+            ]
+        return events
 
 
-def reach(history: History, target: str, honest: list[str], defence: bool) -> tuple[float, list[str]]:
-    """The share of honest users' lists that hold the target, and the suspects."""
-    recommender = Recommender(k=10, defence=defence)
-    recommender.apply(history.descriptions + history.events())
-    asked = np.random.default_rng(0).permutation(honest)[:ASKED].tolist()
-    share = np.mean([target in top.items for top in recommender.recommend_many(asked)])
-    return float(share), [suspect.user for suspect in recommender.suspects()]
-
-
-def attack_row(history: History, kind: str) -> list[str]:
-    fakes = FEWEST
-    while True:
-        mixed, target = attacked(history, kind, fakes)
-        undefended, _ = reach(mixed, target, history.user_ids, defence=False)
-        if undefended >= 0.1 or fakes >= MOST:
-            break
-        fakes *= 2
-    defended, suspects = reach(mixed, target, history.user_ids, defence=True)
-    wrongly = len(set(suspects) & set(history.user_ids))
-    return [
-        kind,
-        str(fakes),
-        f"{undefended:.1%}",
-        f"{defended:.1%}",
-        str(len(suspects) - wrongly),
-        str(wrongly),
-    ]
-
-
-def clean_row(history: History) -> list[str]:
-    systems = [RecommenderSystem(k=10, defence=defence) for defence in (False, True)]
-    ndcgs = [f"{replay(history, system).scores['learned'].ndcg().value:.4f}" for system in systems]
-    return [*ndcgs, str(len(systems[1].recommender.suspects()))]
+def in_a_fork(function: Callable[..., float], *arguments: Any) -> float:
+    """Call a function on a copy of this process, so that what it changes is thrown away."""
+    context = multiprocessing.get_context("fork")
+    result = context.Value("d")
+    child = context.Process(target=lambda: setattr(result, "value", function(*arguments)))
+    child.start()
+    child.join()
+    if child.exitcode:
+        raise SystemExit("A trial failed.")
+    return float(result.value)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    sets = ["ml-latest-small", "movietweetings-100k", "online-retail"]
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=sets)
+    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES, help="events of each fake account")
+    parser.add_argument("--no-defence", action="store_true")
     add_data_flag(parser)
     arguments = parser.parse_args()
-    histories = {name: read_set(name, arguments.data) for name in arguments.sets}
-    print_table(
-        ["set", "attack", ">fakes", ">off", ">on", ">caught", ">honest suspects"],
-        [[name, *attack_row(history, kind)] for name, history in histories.items() for kind in KINDS],
-    )
-    print_table(
-        ["clean set", ">nDCG@10 off", ">on", ">suspects"],
-        [[name, *clean_row(history)] for name, history in histories.items()],
-    )
+    rows = []
+    for name in arguments.sets:
+        store = Store(read_set(name, arguments.data), defence=not arguments.no_defence)
+        for kind in ("random", "bandwagon"):
+            rows.append([name, kind, *(store.needed(kind, size) for size in arguments.sizes)])
+        rows.append(
+            [name, "takeover", *(store.needed("takeover", 1) if n == 1 else "" for n in arguments.sizes)]
+        )
+    print_table(["set", "attack", *(f">{size} events" for size in arguments.sizes)], rows)
 
 
 if __name__ == "__main__":

@@ -97,7 +97,7 @@ def test_suspects_keep_their_ratings_and_their_lists():
     assert "fake9" in suspected(store)
     assert data.rows.items[data.items.index["target"]]["size"] == 31
     assert len(store.recommend("fake9").items) == 20
-    assert any(store.recommend("fake9").because)
+    assert store.recommend("fake9").items != store.popular().items
 
 
 def test_a_real_hit_rises_among_regulars_and_among_newcomers():

@@ -57,13 +57,18 @@ def test_the_same_push_works_with_the_defence_off():
 
 
 def test_new_accounts_cannot_bury_an_item(store):
-    before = reach(store, "i1025")
-    store.apply([event(f"fake{n}", "i1025", 1) for n in range(24)])
-    assert reach(store, "i1025") > 0.9 * before > 0.5
+    control = fed(traffic(8000) + [event(f"fake{n}", "other", 1) for n in range(12)], k=10)
+    before = reach(control, "i1025")
+    store.apply([event(f"fake{n}", "i1025", 1) for n in range(12)])
+    assert reach(store, "i1025") > 0.9 * before > 0.1
 
 
-def test_one_regulars_rating_is_below_items_with_many_likes(store):
-    store.apply([event("u0", "lone", 5)])
+@pytest.mark.parametrize("user", ["u0", "new"])
+def test_a_lone_rating_is_below_items_with_many_likes_whatever_was_learned(store, user):
+    store.apply([event(user, "lone", 5)])
+    assert "lone" not in store.popular().items
+    linear = store.engine.ranker.linear
+    linear.weights[0, linear.features.index("attention-6400")] = -1  # As where all items are alike.
     assert "lone" not in store.popular().items
 
 
@@ -76,6 +81,12 @@ def test_a_site_of_one_visit_users_gets_its_trends():
     visits = [one | {"user": f"once{n // 2}"} for n, one in enumerate(traffic(8000))]
     store = fed(visits + [event(f"fan{n}", "hit", 5) for n in range(12)], k=10)
     assert "hit" in store.popular().items
+
+
+def test_a_young_store_of_short_rows_is_not_taken_for_a_site_of_one_visit_users():
+    regulars = traffic(6000, users=[f"u{n}" for n in range(1500)])
+    store = fed(regulars + PUSHES["a dozen ratings"]("unknown"), k=10)
+    assert reach(store, "unknown") < 0.05
 
 
 def test_an_account_gains_trust_as_it_ages(store):

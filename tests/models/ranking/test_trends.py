@@ -4,11 +4,6 @@ import numpy as np
 import pytest
 
 from freshrec_workers.data.arrays import indices
-from freshrec_workers.models.ranking.pipeline import CandidatePipeline
-from freshrec_workers.models.ranking.signals.approval import Approval
-from freshrec_workers.models.ranking.signals.novelty import Novelty
-from freshrec_workers.models.ranking.signals.recency import Recency
-from freshrec_workers.models.ranking.signals.trending import Trending
 from freshrec_workers.models.ranking.timeline import ATTENTION, FIRST_LIKE, LIKE, age_of
 from tests.models.ranking.streams import entries_of, event, fed, planted
 
@@ -20,10 +15,7 @@ class Case:
         store = fed(planted() + [event(f"new{n}", f"t2-{n % 3 * 9}", 5) for n in range(30)])
         self.data, self.stats = store.engine.data, store.engine.ranker.stats
         self.stats.timeline.survey()
-        signals = [kind(self.stats, store.engine.settings) for kind in (Trending, Approval, Novelty)]
-        registered = [signal for signal in store.engine.ranker.signals if isinstance(signal, Recency)]
-        signals += registered or [Recency(self.stats, store.engine.settings)]
-        pipeline = CandidatePipeline(self.data, self.data.items.columns["barred"], signals, 20)
+        pipeline = self.pipeline = store.engine.ranker.pipeline
         self.user = self.data.users.index[user]
         matrix = pipeline.for_users(indices([0, self.user]), True)
         self.items = matrix.items_of(1)
@@ -49,14 +41,14 @@ class Case:
             np.bincount(slots["item"], weights * share, len(self.data.items))[self.items]
             for share in (1, slots["reputation"])
         )
-        return everyone, np.minimum(everyone, established * (1 + 4 * self.odds) + self.odds**2 / 4)
+        return everyone, np.minimum(everyone, established * (1 + 4 * self.odds) + (self.odds / 6) ** 3)
 
     def check(self, feature, expected):
         assert np.ptp(expected) > 0
         np.testing.assert_allclose(self.values[feature], expected, rtol=2e-3)
 
 
-@pytest.fixture(scope="module", params=["u5", "u110"])
+@pytest.fixture(scope="module", params=["u5", "u60"])
 def case(request):
     return Case(request.param)
 
@@ -76,7 +68,7 @@ def test_recency(case):
     for life in (3, 10, 30):
         case.check(f"attention-{life}", 1 + 4 * case.support * case.count(ATTENTION, life, 256)[1])
     slots, newest = case.slots[:256], np.zeros(len(case.data.items))
-    weights = slots["weights"][:, ATTENTION] * np.maximum(slots["reputation"], min(case.odds**2 / 4, 1))
+    weights = slots["weights"][:, ATTENTION] * np.maximum(slots["reputation"], min((case.odds / 6) ** 3, 1))
     np.maximum.at(newest, slots["item"], weights * 256 / (4 + np.arange(256)))
     case.check("recency", 1 + case.support * newest[case.items])
 
@@ -87,6 +79,16 @@ def test_approval(case):
     case.check("popular", 1 + case.likes)
     case.check("like-share", (case.likes * (entries + 1) / (likes + 1) + 4) / (case.entries + 4))
     case.check("mean-rating", (1 + above) ** 4)
+
+
+def test_only_a_list_with_no_own_items_asks_for_proof(case):
+    assert (case.values["proven"] == 1).all()
+    matrix = case.pipeline.for_users(indices([-1]), True)
+    items = matrix.items_of(0)
+    proven = np.exp(matrix.features[case.pipeline.features.index("proven"), 0, : len(items)])
+    likes = case.stats.totals.sums.values[items, 1]
+    np.testing.assert_allclose(proven, (np.minimum(likes, 3) + 0.25) / 3.25, rtol=1e-5)
+    assert proven.min() < 1
 
 
 def test_novelty(case):

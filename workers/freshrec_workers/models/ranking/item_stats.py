@@ -24,9 +24,9 @@ class ItemStats(Model):
     """`trust` is each account's weight in other users' lists: 0 for a suspect, a fraction for a new account
     among established ones (see `reputation`), and otherwise 1. The totals always reflect it."""
 
-    def __init__(self, data: Data, settings: EngineSettings, convicted: Callable[[int], None]) -> None:
-        """`convicted` hears when each new suspect joined."""
-        self.data, self._on_flagged = data, convicted
+    def __init__(self, data: Data, settings: EngineSettings, on_flagged: Callable[[int], None]) -> None:
+        """`on_flagged` hears when each new suspect joined."""
+        self.data, self._on_flagged = data, on_flagged
         self.trust = data.users.column("trust", np.float32, fill=1)
         depth = max(_TOP_DEPTH, 2 * settings.k)
         self.timeline = Timeline(data, self.trust, depth, wary=settings.defence)

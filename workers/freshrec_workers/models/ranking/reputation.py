@@ -16,7 +16,7 @@ SHORT_PAST = 4  # An entry with fewer before it in its row is only partly that o
 
 LEAST_TRUST = 1 / 32
 EXCESS = 4.0  # New accounts may be this many times as common on an item as they are in the stream.
-_EVEN_ODDS_WEIGHT = 0.25  # What new accounts alone can give an item, where they make half of all entries.
+_ONE_VISIT_ODDS = 6.0  # From these odds up, a new account counts in full.
 
 
 @bare_helper
@@ -35,7 +35,7 @@ def reputation(served: float, entries: int) -> float:
 @bare_helper
 def unconfirmed(odds: float) -> float:
     """The most weight that new accounts can give an item which no established account has."""
-    return _EVEN_ODDS_WEIGHT * odds * odds
+    return (odds / _ONE_VISIT_ODDS) ** 3
 
 
 @bare_helper

@@ -29,6 +29,7 @@ HALVINGS = 5  # Steps of the search for a user's last visit among an item's post
 class Novelty(Signal):
     name = "novelty"
     features: ClassVar = {"novelty": 0.25, "missed": 0.2}
+    bounded = True
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
         milestones = self.stats.timeline.milestones()

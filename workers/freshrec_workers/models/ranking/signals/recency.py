@@ -12,11 +12,11 @@ import numpy as np
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.kernel import bare_kernel
-from freshrec_workers.models.ranking.candidates import Candidates, offer_top
+from freshrec_workers.models.ranking.candidates import Candidates
 from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.reputation import credited, unconfirmed
 from freshrec_workers.models.ranking.signals.signal import Signal
-from freshrec_workers.models.ranking.signals.trending import FLOOR, support
+from freshrec_workers.models.ranking.signals.trending import FLOOR, offer_liked, support
 from freshrec_workers.models.ranking.timeline import ATTENTION
 from freshrec_workers.models.ranking.totals import LIKES
 
@@ -35,6 +35,7 @@ _LEAST_PROPOSED = 0.25  # An entry of less weight does not make its item a candi
 class Recency(Signal):
     name = "recency"
     features: ClassVar = {"attention-3": 0.0, "attention-10": 0.0, "attention-30": 0.0, "recency": 0.0}
+    bounded = True
     quotas = (20,)
 
     def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
@@ -45,7 +46,7 @@ class Recency(Signal):
     def propose(self, candidates: Candidates) -> None:
         timeline = self.stats.timeline
         self._depths[0] = _latest(timeline.slots[-RECENT:], timeline.odds, self._latest[0])
-        offer_top(candidates, self._latest, self._depths, self.quotas[0])
+        offer_liked(candidates, self._latest, self._depths, self.stats.totals.sums.values, self.quotas[0])
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
         timeline, totals = self.stats.timeline, self.stats.totals.sums.values

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.kernel import bare_helper, bare_kernel
-from freshrec_workers.models.ranking.candidates import Candidates, offer_top
+from freshrec_workers.models.ranking.candidates import Candidates, offer
 from freshrec_workers.models.ranking.reputation import credited
 from freshrec_workers.models.ranking.signals.signal import Signal
 from freshrec_workers.models.ranking.timeline import COUNTS, FIRST_LIKES, SLOW_LIKES
@@ -31,15 +31,30 @@ class Trending(Signal):
         "likes-16000": 0.0,
         "first-likes": 0.1,
     }
+    bounded = True
     quotas = (40, 40, 40)
 
     def propose(self, candidates: Candidates) -> None:
-        offer_top(candidates, *self.stats.timeline.top_items.best(), self.quotas[0])
+        totals = self.stats.totals.sums.values
+        offer_liked(candidates, *self.stats.timeline.top_items.best(), totals, self.quotas[0])
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
         timeline, totals = self.stats.timeline, self.stats.totals.sums.values
         most_first = FIRST_LIKE_EXCESS * timeline.first_like_weight
         _score(candidates, timeline.sums.values, timeline.decay(), totals, timeline.odds, most_first, values)
+
+
+@bare_kernel
+def offer_liked(candidates: Candidates, ranked: Indices, depths: Array, totals: Array, quota: int) -> None:
+    """As `offer_top`, but pass over items that have less than one trusted like."""
+    items, sizes, barred = candidates.items, candidates.sizes, candidates.barred
+    for n in range(len(candidates.users)):
+        for row, depth in enumerate(depths):
+            left = max(quota, candidates.wanted)
+            for item in ranked[row, :depth]:
+                if not left:
+                    break
+                left -= totals[item, LIKES] >= 1 and offer(items, sizes, barred, n, item)
 
 
 @bare_helper
