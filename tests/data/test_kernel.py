@@ -25,3 +25,15 @@ def test_a_cached_kernel_follows_a_change_to_its_callee(tmp_path, monkeypatch):
         script = "from freshrec_workers.data.caller import caller; print(caller())"
         assert int(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)) == value
     assert list((tmp_path / "cache").rglob("caller*.nbi"))
+
+
+def test_kernels_still_run_where_their_cache_cannot_be_written(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file/cache"))
+    script = "from freshrec_workers.data.entries import repeats_of; print(repeats_of(4.0))"
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ran.stdout, "set NUMBA_CACHE_DIR" in ran.stderr, "Traceback" in ran.stderr) == (
+        "1\n",
+        True,
+        False,
+    )

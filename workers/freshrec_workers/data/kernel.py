@@ -8,6 +8,7 @@ after the limits that they read.
 import hashlib
 import os
 import re
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -40,6 +41,12 @@ class SourceLocator(UserProvidedCacheLocator):
 
     def get_cache_path(self) -> str:
         return str(_CACHE / _source_digest(Path(self._py_file)))
+
+
+def cache_folder(source: Path) -> Path | None:
+    """A folder for this source with this Python and numba, or None if nothing can be cached."""
+    name = f"{_source_digest(source)}-{sys.implementation.cache_tag}-{numba.__version__}"
+    return _CACHE / name if _can_cache() else None
 
 
 @cache

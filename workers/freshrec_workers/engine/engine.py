@@ -23,8 +23,8 @@ class Engine:
     """`newest` is the time of the newest interaction, from which retention counts back. `dropped_tags`
     collects the tags that have lost their last item, for whoever publishes their lists to take."""
 
-    def __init__(self, settings: EngineSettings, lists: bool = True) -> None:
-        """Without `lists`, only the models of ratings learn."""
+    def __init__(self, settings: EngineSettings, lists: bool = True, ratings: bool = True) -> None:
+        """Without `lists`, the ranker learns nothing, and without `ratings` the models of ratings do not."""
         self.settings = settings
         self.data = Data(settings.scale)
         self.predictors = Predictors(self.data, settings)
@@ -32,7 +32,8 @@ class Engine:
         self.ranker = Ranker(self.data, settings, self.predictors)
         # By model, the names of its stored columns and learned arrays.
         self.stored = {"ratings": of_ratings, "ranking": self._stored() - of_ratings}
-        self._models: list[Model] = [self.predictors, self.ranker] if lists else [self.predictors]
+        self._models: list[Model] = [self.predictors] if ratings else []
+        self._models += [self.ranker] if lists else []
         self._retention = settings.retention and round(seconds_in(settings.retention) * MICROSECONDS)
         self.newest = NEVER
         self.dropped_tags: set[str] = set()
@@ -124,8 +125,7 @@ class Engine:
         that `holds` an item's shard may give up its description. Items that are `in_use` elsewhere stay.
         """
         data, matrix = self.data, self.data.matrix
-        purges, mentioned = matrix.expired()
-        self._purge(purges)
+        mentioned = self.purge()
         size, descriptions = len(data.items), data.item_descriptions
         listed = descriptions.given.values[:size] & (descriptions.expires.values[:size] >= matrix.cutoff)
         # A removal is remembered for as long as the events that it removes could come again.
@@ -141,6 +141,12 @@ class Engine:
         if forgotten:
             self.forget(_NONE, indices(list(forgotten)))
         return forgotten
+
+    def purge(self) -> Array:
+        """Drop the facts that have expired. Return whether a mark or an impression is left of each item."""
+        purges, mentioned = self.data.matrix.expired()
+        self._purge(purges)
+        return mentioned
 
     def recycle(self) -> None:
         """Let new ids have the indices of those that were forgotten."""

@@ -12,7 +12,7 @@ from freshrec import limits
 from freshrec.event_types import IGNORE
 from freshrec.events import Erasure, Event
 from freshrec.settings.events import seconds_in
-from freshrec_workers.data.arrays import MICROSECONDS, NEVER, REVOKE, Array, indices
+from freshrec_workers.data.arrays import MICROSECONDS, NEVER, REVOKE, Array, Indices, indices
 from freshrec_workers.data.descriptions import BLANK, Description
 from freshrec_workers.data.erasures import Erasures, user_hash
 from freshrec_workers.data.ids import is_visitor, public_id, visitor_id
@@ -108,17 +108,20 @@ class Intake:
             self._forget(self._visitors.expire(keys, cutoff), applied)
             applied.more_to_expire = True
         applied.forgotten_items = self.engine.expire(self._holds, items_in_use)
-        self._source.fetch(self._empty_users())
-        self._forget(self._empty_users(), applied)
+        return self.forget_empty(indices(np.arange(len(self._users))), applied)
+
+    def forget_empty(self, users: Indices, applied: Applied) -> Applied:
+        """Forget those of the users who are held here, and of whom nothing is left."""
+        self._source.fetch(self._empty(users))
+        self._forget(self._empty(users), applied)
         return applied
 
-    def _empty_users(self) -> list[str]:
-        """The held ones of whom nothing is left."""
+    def _empty(self, users: Indices) -> list[str]:
         data = self.engine.data
-        described, empty = data.user_descriptions.of, data.matrix.sizes(slice(len(self._users))) == 0
+        described = data.user_descriptions.of
         return [
             user
-            for index in np.flatnonzero(empty).tolist()
+            for index in users[data.matrix.sizes(users) == 0].tolist()
             if (user := self._users.ids[index])
             and described.get(index, BLANK).tags_ts <= data.matrix.cutoff
             and self._holds(user)

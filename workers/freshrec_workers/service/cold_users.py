@@ -88,6 +88,8 @@ class ColdUsers:
                 log.info(
                     "The store has outgrown this worker's memory; it now keeps the most recently active users"
                 )
+            replica.engine.purge()  # A sweep passes over those who are in memory, so they must leave clean.
+            self._scheduler.note_purged(indices(np.arange(len(data.users))))
             busy = self._scheduler.busy_users() | replica.partial.values[: len(data.users)] & self._mine()
             self._evict(users := self._cache.surplus(busy), users[busy[users]])
 
@@ -98,7 +100,7 @@ class ColdUsers:
             self._lease.send(commit)
             self._scheduler.cold_due = self._more_due = True
         stored = users[replica.user_shards.values[users] != NO_SHARD]
-        described, items = data.user_descriptions.given.values[stored], indices(range(len(data.items)))
+        described, items = data.user_descriptions.given.values[stored], indices(np.arange(len(data.items)))
         self._counts.note_cold(data, stored, replica.numbers.values[stored], described, items)
         self._scheduler.note_evicted(users)
         self._counts.evicting = True
@@ -113,6 +115,7 @@ class ColdUsers:
             absent = np.array(numbers)[self._replica.numbering.users(np.array(numbers)) < 0]
             users = self._cache.fetch_numbered(shard, absent.tolist())
             self._replica.noted_due.values[users] = True
+            self._data.purged.values[users] |= self._data.matrix.sizes(users) == 0  # To be forgotten.
             self._scheduler.note_due(users)
         else:
             self._due, self._scheduler.cold_due = None, self._more_due

@@ -219,6 +219,8 @@ class BatchProcessor:
         elif task == Task.REWRITE:
             writer.rewrite(commit, keys)
             writer.note_due(commit, keys, due=True)
+            if (emptied := self._intake.forget_empty(keys, Applied())).forgotten:
+                self._store_changes(commit, emptied)
         elif task == Task.NEIGHBOURHOODS:
             writer.save_neighbours(commit, keys, *self._replica.engine.predictors.neighbours.refresh(keys))
             if len(unsaved := keys[self._replica.data.users.dirty.values[keys]]):

@@ -13,6 +13,7 @@ from freshrec.errors import FreshrecError, UnreachableError
 from freshrec.settings import Settings
 from freshrec.topic import Topic
 from freshrec_workers.data.arrays import indices
+from freshrec_workers.engine.compiling import compile_kernels, log_progress
 from freshrec_workers.engine.warming import warm_up
 from freshrec_workers.service.buffer import Buffer
 from freshrec_workers.service.consumer import ConsumerThread, Membership
@@ -116,6 +117,7 @@ class Worker(Membership):
         self._counts = None
         gc.unfreeze()
         gc.collect()  # An earlier replica must go before the next one comes.
+        compile_kernels(everything=True, progress=log_progress)
         warm_up(self.settings)
         replica = load(store, self.settings)
         scheduler = RefreshScheduler(replica.engine, replica.user_shards, replica.item_shards, time.monotonic)

@@ -1,0 +1,74 @@
+"""Compiles the kernels into their cache on all cores, the first time that a version runs on a machine."""
+
+import fcntl
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from freshrec.settings import EngineSettings
+from freshrec_workers.data.kernel import cache_folder
+from freshrec_workers.engine import warming
+
+_MESSAGE = "Compiling the kernels, which is needed only once: %d of %d parts are done"
+_JOBS = (*warming.FIRST, *warming.LATER)
+
+Progress = Callable[[int, int], None]  # Hears how many jobs are done, and of how many.
+
+
+def show_progress(done: int, total: int) -> None:
+    print(f"freshrec: {_MESSAGE % (done, total)}", file=sys.stderr, flush=True)
+
+
+def log_progress(done: int, total: int) -> None:
+    logging.getLogger(__name__).info(_MESSAGE, done, total)
+
+
+def compile_kernels(everything: bool = False, progress: Progress = show_progress) -> None:
+    """Return once those for a first list are cached, or all for a worker. It is quick when they are."""
+    folder, count = cache_folder(Path(warming.__file__)), len(_JOBS if everything else warming.FIRST)
+    if folder is None or all(_marker(folder, job).exists() for job in range(count)):
+        return
+    folder.mkdir(exist_ok=True)
+    command = [sys.executable, "-P", "-m", __name__, str(count)]
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    helpers = [subprocess.Popen(command, **quiet) for _ in range(min(cores, count) - 1)]  # type: ignore[call-overload]
+    try:
+        # First take the jobs that nobody has. Then wait for the others, and do any whose process has died.
+        for wait in (False, True):
+            for job in range(count):
+                if not _marker(folder, job).exists():
+                    _run(folder, job, wait, lambda: progress(_done(folder, count), count))
+        progress(count, count)
+    finally:
+        for helper in helpers:
+            helper.kill()
+            helper.wait()
+
+
+def _run(folder: Path, job: int, wait: bool, starting: Callable[[], None] = lambda: None) -> None:
+    with (folder / f"job-{job}.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            return
+        if not _marker(folder, job).exists():
+            starting()
+            _JOBS[job](EngineSettings())
+            _marker(folder, job).touch()
+
+
+def _marker(folder: Path, job: int) -> Path:
+    return folder / f"job-{job}.done"
+
+
+def _done(folder: Path, count: int) -> int:
+    return sum(_marker(folder, job).exists() for job in range(count))
+
+
+if __name__ == "__main__" and (_folder := cache_folder(Path(warming.__file__))):
+    for _job in range(int(sys.argv[1])):
+        _run(_folder, _job, wait=False)
