@@ -22,7 +22,7 @@ from freshrec_workers.evaluation.systems import system_for
 from freshrec_workers.models.ranking import linear, sampler
 from freshrec_workers.models.ranking.signals.registry import SIGNALS
 
-MOST_EVENTS, RUNS, SAMPLES_A_RUN, ROUNDS = 250_000, 2500, 2, 12
+MOST_EVENTS, RUNS, SAMPLES_A_RUN, ROUNDS = 250_000, 2500, 2, 8
 # The shortest trends start at nothing, so that they count only where a stream shows their worth.
 LEFT_OUT = ("recency",)
 
@@ -54,7 +54,7 @@ def fit(sets: list[list[Sample]]) -> dict[str, list[float]]:
     learned, precision, mean = start._learned, start._precision, start.weights.copy()
     own, seen = [mean.copy() for _ in sets], np.zeros((len(sets), *mean.shape))
     left_out = [f for signal in SIGNALS if signal.name in LEFT_OUT for f in signal.features]
-    free = ~np.isin(start.features, left_out)
+    free = ~np.isin(start.features, left_out) & (np.array(linear.GATES) != "dormant")[:, None]
     for _ in range(ROUNDS):
         for weights, samples, informed in zip(own, sets, seen, strict=True):
             gradient, hessian = (
@@ -67,8 +67,15 @@ def fit(sets: list[list[Sample]]) -> dict[str, list[float]]:
             step = linear._solve(hessian, precision, gradient).reshape(len(learned), -1).T
             weights[:, learned] += step / max(abs(step).max() / linear.LONGEST_STEP, 1)
             informed[:, learned] = step != 0
-        mean += free * (seen * (np.array(own) - mean)).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
-    rows = zip(start.features, (mean.T.round(2) + 0).tolist(), free & seen.any(axis=(0, 1)), strict=True)
+        # The signals' own weights count as one more data set, which keeps the mean from straying.
+        mean += (
+            free
+            * ((seen * (np.array(own) - mean)).sum(axis=0) + start.weights - mean)
+            / (seen.sum(axis=0) + 1)
+        )
+    rows = zip(
+        start.features, (mean[:-1].T.round(2) + 0).tolist(), free[0] & seen.any(axis=(0, 1)), strict=True
+    )
     return {feature: row for feature, row, fitted in rows if fitted}
 
 

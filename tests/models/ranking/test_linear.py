@@ -42,7 +42,7 @@ def test_gates_tell_strangers_sessions_and_absences_apart():
     ranker = fed([event("away", "x"), *(event("busy", f"i{n}") for n in range(1020))]).engine.ranker
     matrix = ranker.pipeline.for_users(indices([-1, 0, 1, 0]), True)
     matrix.candidates.own[3, 0] = 5  # As a query's item would stand.
-    expected = [[1, 1, 0, 0, 0, 0]] + [
+    expected = [[1, 1, 0, 0, 0, 0, 0]] + [
         [
             1,
             0,
@@ -50,6 +50,7 @@ def test_gates_tell_strangers_sessions_and_absences_apart():
             1 / (1 + (age / 100) ** 2),
             np.log((age + 50) / 1000) / 3,
             1 / (1 + (age / 16) ** 2),
+            (2 * age / linear.DORMANT_FROM) ** 2,
         ]
         for size, age in ((1, 1024), (100, AGES[0]), (1, AGES[0]))
     ]

@@ -21,18 +21,20 @@ from freshrec_workers.models.ranking.candidates import Candidates
 from freshrec_workers.models.ranking.choice import best_of, promote, scores_of
 from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.pipeline import FeatureMatrix
-from freshrec_workers.models.ranking.priors import GATES, PRIORS
+from freshrec_workers.models.ranking.priors import DORMANT, GATES, PRIORS
 from freshrec_workers.models.ranking.signals.content import Content
 from freshrec_workers.models.ranking.signals.registry import SIGNALS
 from freshrec_workers.models.ranking.timeline import age_of
+from freshrec_workers.models.ranking.totals import ENTRIES
 
-PRIOR_PRECISION = (20.0, 50.0, 50.0, 50.0, 50.0, 50.0)  # How firmly each gate's weights start.
+PRIOR_PRECISION = (20.0, 50.0, 50.0, 50.0, 50.0, 50.0, 50.0)  # How firmly each gate's weights start.
 HEAD = 64  # Lists are short, so only the order among this many of the best is learned.
 MEMORY = 0.9995  # What a sample leaves of the Hessian.
 SAMPLES_PER_STEP, LONGEST_STEP = 16, 0.5
 UNDOABLE = 64  # Steps, for when those who taught them turn out to be fakes.
 # A bounded feature is clipped this far above its second highest peak among the hits of so many steps.
 PEAKS, HEADROOM = 16, 0.25
+DORMANT_FROM = 10_000.0  # A store of fewer entries is taken to have so many, or soon all would be dormant.
 _UNBOUNDED = 1e3
 _END_OF_TIME = np.iinfo(np.int64).max
 
@@ -43,8 +45,10 @@ class LinearRanker:
         self.features = list(priors)
         # Named after the features, so that weights which were stored for other ones are not loaded.
         name = f"ranking_{zlib.crc32(' '.join([*GATES, *priors]).encode()):08x}"
-        rows = [PRIORS.get(feature, (weight, *[0] * (len(GATES) - 1))) for feature, weight in priors.items()]
-        self.weights = data.keep(f"{name}_weights", np.array(rows, float).T.copy())
+        self.weights = data.keep(f"{name}_weights", np.zeros((len(GATES), len(priors))))
+        for by_gate, (feature, weight) in zip(self.weights.T, priors.items(), strict=True):
+            fitted = PRIORS.get(feature, (weight,))
+            by_gate[: len(fitted)], by_gate[-1] = fitted, DORMANT.get(feature, 0)
         self._learned = self._numbers(f for s in SIGNALS for f in s.features if f not in s.fixed)
         self._bounded = self._numbers(f for s in SIGNALS if s.bounded for f in s.features)
         self._content = self._numbers(f for s in SIGNALS if issubclass(s, Content) for f in s.features)
@@ -96,11 +100,12 @@ class LinearRanker:
 
 
 def _gates(matrix: FeatureMatrix, stats: ItemStats) -> Array:
-    return gates_of(matrix.candidates, *stats.data.rows[:2], stats.timeline.milestones())
+    total = max(float(stats.totals.overall[0, ENTRIES]), DORMANT_FROM)
+    return gates_of(matrix.candidates, *stats.data.rows[:2], stats.timeline.milestones(), total)
 
 
 @kernel
-def gates_of(candidates: Candidates, lines: Array, entries: Array, milestones: Array) -> Array:
+def gates_of(candidates: Candidates, lines: Array, entries: Array, milestones: Array, total: float) -> Array:
     """A row of GATES for each list, from the number of its own items and the age of the newest."""
     gates = np.zeros((len(candidates.users), len(GATES)))
     for n, user in enumerate(candidates.users):
@@ -115,6 +120,7 @@ def gates_of(candidates: Candidates, lines: Array, entries: Array, milestones: A
             gates[n, 3] = 1 / (1 + (away / 100) ** 2)
             gates[n, 4] = np.log((away + 50) / 1000) / 3
             gates[n, 5] = 1 / (1 + (away / 16) ** 2)
+            gates[n, 6] = min(2 * away / total, 1.0) ** 2
     return gates
 
 

@@ -1,6 +1,6 @@
 """Picks the coming likes that the learned ranker is trained on, at a bounded cost."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,11 @@ from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.linear import LinearRanker
 from freshrec_workers.models.ranking.pipeline import CandidatePipeline
 from freshrec_workers.models.ranking.timeline import age_of
+from freshrec_workers.models.ranking.visibility import ExcludeSeen
 
 # An event earns RATE * HORIZON / (HORIZON + backlog) of a sample: a backlog costs its logarithm.
-RATE, HORIZON = 0.05, 5000
-UNTRAINED, HURRY = 500, 4  # Until it has so many samples, a ranker near the present earns this much faster.
+RATE, HORIZON = 0.1, 2000
+UNTRAINED, HURRY = 500, 2  # Until it has so many samples, a ranker near the present earns this much faster.
 MOST_CREDIT = 50
 SPAN = 100  # A sample is what one user likes within so many coming events.
 DECAY = 1.3  # The k-th of those likes weighs k^-DECAY, so the very next counts most and later ones count too.
@@ -32,7 +33,7 @@ class _Rules(NamedTuple):
 
 class TrainingSampler:
     def __init__(
-        self, stats: ItemStats, pipeline: CandidatePipeline, linear: LinearRanker, exclude_seen: Any = True
+        self, stats: ItemStats, pipeline: CandidatePipeline, linear: LinearRanker, exclude_seen: ExcludeSeen
     ) -> None:
         self._stats, self._pipeline, self._linear = stats, pipeline, linear
         self._exclude_seen = exclude_seen

@@ -77,7 +77,7 @@ def chance_of(totals: Array, ignored: Array, item: int) -> float:
     """From 1 for an item that nobody has met, to 0."""
     entries = max(totals[item, ENTRIES], 0.0)
     untried = (entries < TRIED) & (totals[item, LIKES] > entries - 0.5)
-    return untried / (1 + entries) / (1 + (ignored[item] / PATIENCE) ** 2)
+    return untried / (1 + entries) ** 2 / (1 + (ignored[item] / PATIENCE) ** 2)
 
 
 @bare_kernel
