@@ -21,7 +21,7 @@ RATE, HORIZON = 0.1, 2000
 UNTRAINED, HURRY = 500, 2  # Until it has so many samples, a ranker near the present earns this much faster.
 MOST_CREDIT = 50
 SPAN = 100  # A sample is what one user likes within so many coming events.
-DECAY = 1.3  # The k-th of those likes weighs k^-DECAY, so the very next counts most and later ones count too.
+DECAY = 1.0  # The k-th of those likes weighs k^-DECAY, so the very next counts most and later ones count too.
 FRESH = 500  # Features say little of an event that is further than this from the newest one known.
 _SHORTEST_RUN, _LONGEST_RUN = 100, 4096
 
