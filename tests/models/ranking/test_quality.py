@@ -123,6 +123,7 @@ def test_a_small_taste_counts_and_a_dislike_helps_nothing_like_it(field):
         sum(item.startswith("rare") for item in store.recommend(user).items) for user in ("fan", "foe")
     )
     assert fan >= 3 and foe == 0
+    assert store.recommend("foe").items == store.popular().items
 
 
 def test_a_dislike_gives_no_vote_and_a_view_a_weaker_one():

@@ -24,6 +24,7 @@ from freshrec_workers.models.ranking.pipeline import FeatureMatrix
 from freshrec_workers.models.ranking.priors import DORMANT, GATES, PRIORS
 from freshrec_workers.models.ranking.signals.content import Content
 from freshrec_workers.models.ranking.signals.registry import SIGNALS
+from freshrec_workers.models.ranking.signals.trending import Trending
 from freshrec_workers.models.ranking.timeline import age_of
 from freshrec_workers.models.ranking.totals import ENTRIES
 
@@ -35,6 +36,7 @@ UNDOABLE = 64  # Steps, for when those who taught them turn out to be fakes.
 # A bounded feature is clipped this far above its second highest peak among the hits of so many steps.
 PEAKS, HEADROOM = 16, 0.25
 DORMANT_FROM = 10_000.0  # A store of fewer entries is taken to have so many, or soon all would be dormant.
+LEAST_POPULARITY = 0.3  # In a stranger's list, the weights of the counts add up to at least this.
 _UNBOUNDED = 1e3
 _END_OF_TIME = np.iinfo(np.int64).max
 
@@ -53,6 +55,7 @@ class LinearRanker:
         self._bounded = self._numbers(f for s in SIGNALS if s.bounded for f in s.features)
         self._content = self._numbers(f for s in SIGNALS if issubclass(s, Content) for f in s.features)
         self._chance, self._fatigue = map(self.features.index, ("exploration", "fatigue"))
+        self._counts = self._numbers(["popular", *Trending.features])
         self._floors = np.full(len(priors), -np.inf, np.float32)
         self._floors[self._numbers(f for s in SIGNALS for f in s.positive)] = 0
         size = len(GATES) * len(self._learned)
@@ -67,7 +70,8 @@ class LinearRanker:
     def weigh(self, matrix: FeatureMatrix, stats: ItemStats) -> Array:
         """Each list's weights. This also clips the matrix's features, and gives an untried item its lift."""
         _clip(matrix.features, self._bounded, self._peaks)
-        weights = np.maximum(weights_for(_gates(matrix, stats), self.weights), self._floors)
+        weights = weights_for(gates := _gates(matrix, stats), self.weights)
+        _constrain(weights, gates, self._floors, self._counts)
         promote(matrix, weights, stats.data.item_keys.values, self._chance, self._fatigue, self._content)
         return weights
 
@@ -110,18 +114,33 @@ def gates_of(candidates: Candidates, lines: Array, entries: Array, milestones: A
     gates = np.zeros((len(candidates.users), len(GATES)))
     for n, user in enumerate(candidates.users):
         size, away = candidates.own_sizes[n], age_of(_END_OF_TIME, milestones)
-        gates[n, 0], gates[n, 1] = 1, size == 0
+        likes_any = False
+        for liking in candidates.strengths[n, :size]:
+            likes_any |= liking > 0
+        gates[n, 0], gates[n, 1] = 1, not likes_any
         if user >= 0 and lines[user]["size"]:
             newest = line_entries(lines[user], entries)[-1]
             # Any other newest own item came with a query, so the user is here now.
             away = age_of(newest["ts"], milestones) if newest["other"] == candidates.own[n, 0] else away
-        if size:
+        if likes_any:
             gates[n, 2] = size / (size + 20)
             gates[n, 3] = 1 / (1 + (away / 100) ** 2)
             gates[n, 4] = np.log((away + 50) / 1000) / 3
             gates[n, 5] = 1 / (1 + (away / 16) ** 2)
             gates[n, 6] = min(2 * away / total, 1.0) ** 2
     return gates
+
+
+@bare_kernel
+def _constrain(weights: Array, gates: Array, floors: Array, counts: Indices) -> None:
+    """Whatever a stream has taught, a stranger never gets the least liked items first."""
+    for n in range(len(weights)):
+        for f, floor in enumerate(floors):
+            weights[n, f] = max(weights[n, f], floor)
+        short = LEAST_POPULARITY
+        for f in counts:
+            short -= weights[n, f]
+        weights[n, counts[0]] += gates[n, 1] * max(short, 0.0)
 
 
 @bare_kernel
