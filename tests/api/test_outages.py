@@ -4,16 +4,19 @@ import asyncio
 import os
 import signal
 import socket
+import sys
 import time
 
 import pytest
 
 from freshrec import Producer, Reader, UnreachableError
 from freshrec.settings import Settings
-from freshrec_workers.api import engine_lock
+from freshrec_workers.api import engine_queue
 from freshrec_workers.api.problems import RequestError
+from freshrec_workers.local.servers import ServerProcess
 from tests.api.shop import GARDEN, KEYS, Api, refusal, serving, shop_events
 from tests.live import until, wait
+from tests.service.test_bounded import CRAMPED
 
 
 def test_it_answers_through_outages_and_says_how_old_the_answer_is(
@@ -59,11 +62,41 @@ def test_it_answers_through_outages_and_says_how_old_the_answer_is(
         Reader(settings).recommend("u3")
 
 
+def test_a_server_with_little_memory_reads_the_users_that_it_lacks(settings, started, start_worker):
+    with Producer(settings) as producer:
+        producer.deliver(shop_events())
+        producer.deliver({"user": f"later{n}", "item": "teapot"} for n in range(400))
+    start_worker(settings)
+    wait(settings)
+    server = ServerProcess(settings.replace(**KEYS))
+    server.prepare = lambda: [sys.executable, "-c", f"{CRAMPED}\nimport freshrec_workers.__main__", "serve"]
+    api = Api(started(server).url)
+    until(lambda: api.get("/ready").status == 200 and api.get("/live").data == b"serving\n")
+
+    assert "u3" not in [one["id"] for one in api.get("/v1/users", k=1000).json()["users"]]
+    seen = {event["item"] for event in shop_events() if event.get("user") == "u3"}
+    until(lambda: set(api.items(user="u3", tags="garden", k=99)) == set(GARDEN) - seen, seconds=30)
+
+
 def test_a_reader_gives_up_on_a_server_that_is_silent(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         reader = Reader(api=f"http://127.0.0.1:{silent.getsockname()[1]}", timeout=0.1, home=tmp_path, **KEYS)
         with pytest.raises(UnreachableError, match="does not answer"):
             reader.recommend("a")
+
+
+def test_queries_keep_their_share_of_a_loop_that_is_flooded():
+    async def flood():
+        queue = engine_queue.EngineQueue(asyncio.get_running_loop())
+        answers, rounds = asyncio.gather(*(queue.submit(lambda: sum(range(50_000))) for _ in range(40))), 0
+        while not answers.done():
+            for _ in range(20):  # As refusing many requests does.
+                sum(range(50_000))
+            rounds += 1
+            await asyncio.sleep(0)
+        return rounds
+
+    assert asyncio.run(flood()) < 15
 
 
 def test_it_does_not_start_without_a_key(freshrec):
@@ -73,15 +106,14 @@ def test_it_does_not_start_without_a_key(freshrec):
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_WAITING", 5), ("LONGEST_WAIT", 0.05)])
 def test_queries_past_a_limit_get_503_and_later_ones_are_served(monkeypatch, limit, value):
-    monkeypatch.setattr(engine_lock, limit, value)
+    monkeypatch.setattr(engine_queue, limit, value)
 
     async def flood():
-        lock = engine_lock.EngineLock(asyncio.get_running_loop())
+        queue = engine_queue.EngineQueue(asyncio.get_running_loop())
 
         async def query():
             try:
-                async with lock:
-                    time.sleep(0.01)
+                await queue.submit(lambda: time.sleep(0.01))
             except RequestError as error:
                 return error.status
             return 200

@@ -35,7 +35,7 @@ class Arguments(msgspec.Struct, forbid_unknown_fields=True):
 class Endpoint:
     """A route. Its handler's annotations and docstring are its part of the OpenAPI document.
 
-    A plain handler takes the engine and the arguments, and runs with the engine's lock. A coroutine takes
+    A plain handler takes the engine and the arguments, and waits in the engine's queue. A coroutine takes
     the `Services`, the arguments and the caller's role.
     """
 
@@ -69,8 +69,7 @@ def route(endpoint: Endpoint, services: Services) -> Route:
         )
         arguments, headers = await read_arguments(request, kind), {"Cache-Control": "no-store"}
         if uses_engine:
-            async with services.lock:
-                found = endpoint.handler(services.engine(), arguments)
+            found = await services.ask(endpoint.handler, arguments)
             headers[AGE_HEADER] = f"{services.reporter.age():.3f}"
             if isinstance(found, TopList | Audience):
                 found.updated = round(services.reporter.current_at(), 3)

@@ -3,16 +3,18 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from freshrec.settings import Settings
 from freshrec_workers.api.access import Keys
-from freshrec_workers.api.engine_lock import EngineLock
+from freshrec_workers.api.engine_queue import EngineQueue
 from freshrec_workers.api.follower import Follower
 from freshrec_workers.api.metrics import Metrics
 from freshrec_workers.api.problems import RequestError
 from freshrec_workers.api.reporter import Reporter
 from freshrec_workers.api.sender import Sender
+from freshrec_workers.data.ids import visitor_id
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.monitoring.observer import Observer
 
@@ -20,8 +22,8 @@ from freshrec_workers.monitoring.observer import Observer
 class Services:
     def __init__(self, settings: Settings, keys: Keys, address: str, demo: bool) -> None:
         self.settings, self.keys, self.demo = settings, keys, demo
-        self.lock = EngineLock(asyncio.get_running_loop())
-        self.follower = Follower(settings, self.lock)
+        self.queue = EngineQueue(asyncio.get_running_loop())
+        self.follower = Follower(settings, self.queue)
         self.metrics = Metrics(settings.prefix)
         self.reporter = Reporter(settings, self.follower, self.metrics, address)
         self.sender = Sender(settings, self.reporter)
@@ -29,12 +31,23 @@ class Services:
         self.metrics.gauge("age_seconds", "How far answers may be behind the events.", self.reporter.age)
         self.metrics.gauge("ready", "1 once the store is loaded.", lambda: self.follower.engine is not None)
 
-    def engine(self) -> Engine:
-        """The engine, for whoever holds the lock."""
+    def ask(self, handler: Callable[[Engine, Any], Any], arguments: Any) -> "asyncio.Future[Any]":
+        """The handler's answer, once it has had its turn with the engine."""
+        people = _people(arguments) if self.follower.lacks_users() else []
+        fetch = partial(self.follower.fetch, people) if people else None
+        return self.queue.submit(lambda: handler(self._engine(), arguments), fetch)
+
+    def _engine(self) -> Engine:
         if (engine := self.follower.engine) is None:
             raise RequestError(503, self.follower.waiting_for or "The server is starting; try again shortly")
         engine.hide_expired()
         return engine
+
+
+def _people(arguments: Any) -> list[str]:
+    """The user and the visitor that a query names, by the engine's ids."""
+    user, visitor = getattr(arguments, "user", None), getattr(arguments, "visitor", None)
+    return ([] if user is None else [str(user)]) + ([] if visitor is None else [visitor_id(str(visitor))])
 
 
 class SharedCall:

@@ -32,6 +32,11 @@ export function when(time) {
   return new Date(time * 1000).toLocaleDateString("en", { dateStyle: "medium" });
 }
 
+/** The server's messages put commands and settings between backticks. @param {string} message */
+export function withCode(message) {
+  return message.split("`").map((part, at) => (at % 2 ? html`<code>${part}</code>` : part));
+}
+
 /** @param {Item} item */
 export function nameOf(item) {
   return item.title || item.item;
@@ -58,7 +63,7 @@ export function Empty({ children }) {
  */
 export function loaded({ data, error }, show) {
   const waiting = !error && html`<p class="empty" role="status">Loading…</p>`;
-  return html`${error && html`<p class="failure" role="alert">${error.message}. The page keeps trying.</p>`}
+  return html`${error && html`<p class="failure" role="alert">${withCode(error.message)}. The page keeps trying.</p>`}
   ${data === undefined ? waiting : show(data)}`;
 }
 

@@ -5,7 +5,7 @@ import uPlot from "uplot";
 import { html, number } from "./parts.js";
 
 const HEIGHT = 150;
-const COLOURS = 10; // style.css has --series-0 to --series-9.
+const COLOURS = 16; // style.css has --series-0 to --series-15.
 
 /** @param {number} index */
 export function seriesColour(index) {

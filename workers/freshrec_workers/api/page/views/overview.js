@@ -1,7 +1,7 @@
 // Health, and the figures that move.
 
 /** @import { Answer, Problem, Sample, Status } from "../types.js" */
-import { Card, Empty, html, loaded, number } from "../parts.js";
+import { Card, Empty, html, loaded, number, withCode } from "../parts.js";
 import { Plot } from "../plot.js";
 
 const SMOOTHING = 3; // Samples. Workers report on a beat of their own, so one step alone would jitter.
@@ -37,7 +37,7 @@ function Totals({ status }) {
 /** @param {{status: Status}} props */
 function Health({ status }) {
   const line = (/** @type {Problem} */ problem, /** @type {string} */ kind) =>
-    html`<li class=${kind}><b>${problem.message}.</b> ${problem.remedy}.</li>`;
+    html`<li class=${kind}><b>${withCode(problem.message)}.</b> ${withCode(problem.remedy)}.</li>`;
   const advice = html`No event has arrived yet. Try <code>freshrec load FILE</code>, or send one to <code>POST /v1/events</code>.`;
   return html`<${Card} title="Health">
     <ul class="problems">

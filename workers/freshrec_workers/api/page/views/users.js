@@ -26,7 +26,7 @@ import { userLink } from "../route.js";
 
 // What each signal stands for. The order gives it its colour.
 const REASONS = new Map([
-  ["neighbours", "People with a like history chose it"],
+  ["neighbours", "People with a similar history chose it"],
   ["trending", "Popular right now"],
   ["together", "Often chosen along with their items"],
   ["factors", "Fits their taste"],
@@ -35,6 +35,12 @@ const REASONS = new Map([
   ["novelty", "New in the catalogue"],
   ["newcomers", "New users often start with it"],
   ["repeats", "They come back to it"],
+  ["transitions", "Often chosen next"],
+  ["recency", "Others chose it a moment ago"],
+  ["words", "Its title is like those that they chose"],
+  ["vectors", "Its content is like what they chose"],
+  ["niche", "As widely known as what they usually choose"],
+  ["exploration", "Given a chance, to see how it does"],
 ]);
 
 /** @param {{query: URLSearchParams}} props */
