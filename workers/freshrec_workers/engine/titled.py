@@ -43,7 +43,7 @@ class TitledList(TopList):
             f"{table}<thead><tr><th>{'</th><th>'.join(head)}</th></tr></thead><tbody>{lines}</tbody></table>"
         )
 
-    def _cells(self) -> list[tuple[str, ...]]:
+    def _cells(self) -> list[tuple[str, str, str, str, str]]:
         return [COLUMNS] + [
             (str(rank), item, title or "", f"{score:.3f}", self.titles.get(own) or own or "")
             for rank, item, title, score, own in self.rows()
