@@ -14,6 +14,7 @@ from freshrec.query import to_audience_query, to_query
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.arrays import indices
 from freshrec_workers.engine import queries, questions, saved
+from freshrec_workers.engine.compiling import compile_kernels
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.engine.explanation import Explanation, explain
 from freshrec_workers.engine.local import LocalIntake
@@ -27,7 +28,9 @@ class Recommender:
     """The workers' engine with no services. Settings are keywords, and the environment is not read."""
 
     def __init__(self, **settings: Any) -> None:
-        self._local = LocalIntake(Engine(EngineSettings(**settings)))
+        checked = EngineSettings(**settings)
+        compile_kernels()
+        self._local = LocalIntake(Engine(checked))
 
     @property
     def engine(self) -> Engine:
@@ -47,6 +50,7 @@ class Recommender:
             recommender = cls(**settings)
             recommender.apply(path)
             return recommender
+        compile_kernels()
         recommender = cls.__new__(cls)
         recommender._local = saved.load(Path(path), settings)
         return recommender
