@@ -10,6 +10,8 @@ from pathlib import Path
 from benchmarks import (
     api,
     backlog,
+    baskets,
+    bounded,
     clients,
     frames,
     latency,
@@ -26,6 +28,7 @@ from benchmarks.rig import Rig
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 PARTS = {
     "quality": replays.beside_peers,
+    "baskets": baskets.measure,
     "live": replays.live,
     "backlog": backlog.measure,
     "latency": latency.measure,
@@ -37,6 +40,9 @@ PARTS = {
     "small": partial(scale.measure, count=scale.SMALL),
     "medium": partial(scale.measure, count=scale.MEDIUM),
     "large": partial(scale.measure, count=scale.LARGE),
+    "bounded": partial(bounded.cost, count=4_000_000, bound="600MiB"),
+    "bounded-large": partial(bounded.cost, count=scale.LARGE, bound="1GiB"),
+    "bounded-quality": bounded.quality,
     "refresh": refresh.measure,
     "workers": scale.second_worker,
     "frames": frames.measure,

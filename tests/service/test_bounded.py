@@ -57,10 +57,9 @@ def test_every_event_reaches_users_who_are_not_in_memory(settings, planted, fres
     assert freshrec("verify", settings=settings).returncode == 0
     exported = map(json.loads, freshrec("export", "-", settings=settings).stdout.splitlines())
     expected = expected_state(events, retention=7000)
-    assert (
-        expected_state([event for event in exported if event.get("op") != "erased"], retention=7000)
-        == expected
-    )
+    erases = [event for event in events if event.get("op") == "erase"]  # An export has only their hashes.
+    restored = [event for event in exported if event.get("op") != "erased"] + erases
+    assert expected_state(restored, retention=7000) == expected
 
     monkeypatch.setattr(MemoryBudget, "room", lambda self, cost=0: 200_000)
     with connect_redis(settings) as redis:
