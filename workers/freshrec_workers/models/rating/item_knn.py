@@ -48,12 +48,12 @@ class ItemKnn:
         self._pairs = data.items.column("pair", _PAIR)
         self._keys = data.items.column("pair_keys", np.int64, 2)
         self._raters = data.users.column("rater", _RATER)
-        self._shared = np.empty(1 << 18, _SHARED)
+        self._shared = np.zeros(1 << 18, _SHARED)
         self._cursor = np.zeros(2, np.int64)
 
     def votes(self, users: Indices, items: Indices, baselines: Array, frame: Frame) -> Array:
         if len(self._shared) <= len(self._pairs.values):
-            self._shared = np.empty(2 * len(self._pairs.values), _SHARED)
+            self._shared = np.zeros(2 * len(self._pairs.values), _SHARED)
         columns = (
             self._scratch.space.places,
             self._pairs.values,
