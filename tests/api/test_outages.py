@@ -57,6 +57,13 @@ def test_it_answers_through_outages_and_says_how_old_the_answer_is(
     assert api.get("/ready").status == 200
     assert not api.get("/v1/status").json()["healthy"]
 
+    late = Api(started(ServerProcess(settings, "late")).url)
+    until(lambda: late.get("/live").data == b"waiting\n")
+    assert (refusal(late.get("/ready"))[0], refusal(late.get("/v1/recommend"))[0]) == (503, 503)
+    redis.start()
+    until(lambda: late.get("/ready").status == 200)
+    assert late.items(user="u3")
+
     server.stop()
     with pytest.raises(UnreachableError, match=f"{server.url} does not answer.*freshrec serve"):
         Reader(settings).recommend("u3")

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ class EngineQueue:
         self._loop, self._lock = loop, asyncio.Lock()
         self._jobs: deque[_Job] = deque()
         self._runner: asyncio.Task[None] | None = None
+        self._thread = ThreadPoolExecutor(1)  # The loop's own may all be waiting for Kafka.
         self.last_query = 0.0
 
     def submit(
@@ -71,7 +73,7 @@ class EngineQueue:
             if time.monotonic() > job.deadline:
                 raise OverloadedError
             if job.prepare:
-                await asyncio.to_thread(job.prepare)
+                await self._loop.run_in_executor(self._thread, job.prepare)
             job.answer.set_result(job.query())
         except Exception as error:
             if not job.answer.done():  # A request is cancelled when the server stops.

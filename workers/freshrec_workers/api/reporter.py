@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import cached_property
 from importlib.metadata import version
 
 import msgspec
@@ -31,10 +32,7 @@ class Reporter:
         self.workers_types: list[EventTypes] = []
         self._follower, self._metrics = follower, metrics
         self._redis = connect_redis(settings, timeout=2)
-        self._reports, self._popular = (
-            Reports(self._redis, settings.prefix),
-            ListKeys(settings.prefix).popular(),
-        )
+        self._prefix = settings.prefix
         name = f"{socket.gethostname()}:{os.getpid()}"
         self._report = ServerReport(
             name, "loading", version("freshrec"), address, settings=shaping_settings(settings)
@@ -67,6 +65,11 @@ class Reporter:
             with suppress(redis.RedisError):
                 self._reports.remove_server(self._report.name)
 
+    @cached_property
+    def _reports(self) -> Reports:
+        """Made on first use, since that connects, and a server must start while Redis is away."""
+        return Reports(self._redis, self._prefix)
+
     def _look_at_workers(self) -> None:
         _, workers = self._reports.read()
         if workers:
@@ -75,8 +78,8 @@ class Reporter:
         if self._working:
             self._worked_at = time.time()
         elif not self._worked_at:  # They left before this server came, and last wrote the popular list.
-            with suppress(msgspec.DecodeError):
-                popular = self._redis.get(self._popular) or b""
+            with suppress(msgspec.DecodeError, redis.ResponseError):
+                popular = self._redis.get(ListKeys(self._prefix).popular()) or b""
                 self._worked_at = msgspec.json.decode(popular, type=TopList).updated
 
     def _updated(self) -> ServerReport:

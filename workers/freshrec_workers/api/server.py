@@ -36,8 +36,6 @@ def serve(settings: Settings, demo: bool = False) -> None:
     start_logging(settings.log_format, prefix=settings.prefix)
     with suppress(ValueError, OSError):  # Each connection takes a file, and the usual limit is 1,024.
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has stopped.
-        signal.signal(number, lambda *_: None)
     uvloop.run(_serve(settings, keys, listen(settings.http_host, settings.http_port), demo))
 
 
@@ -74,6 +72,8 @@ async def _serve(settings: Settings, keys: Keys, listening: socket.socket, demo:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_WAITING_THREADS))
     services = Services(settings, keys, address, demo)
     server = http_server(make_app(services))
+    for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has stopped.
+        signal.signal(number, server.handle_exit)
     for job in (services.follower.run, services.reporter.run):
         threading.Thread(target=_vital, args=[job], daemon=True).start()
     log.info("Serving on http://%s", address)
