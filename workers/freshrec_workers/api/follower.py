@@ -14,6 +14,7 @@ from freshrec.errors import FreshrecError
 from freshrec.settings import Settings
 from freshrec_workers.api.engine_queue import EngineQueue
 from freshrec_workers.data.budget import TimeBudget
+from freshrec_workers.engine.compiling import compile_kernels, log_progress
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.engine.warming import warm_up
 from freshrec_workers.store.feed import apply_news, await_entries, read_news
@@ -69,6 +70,7 @@ class Follower:
                 UserCache(replica).fetch(users)
 
     def run(self) -> None:
+        compile_kernels(everything=True, progress=log_progress)
         warm_up(self._settings)
         while True:
             try:
