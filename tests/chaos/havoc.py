@@ -34,7 +34,7 @@ class UnfencedWorker(WorkerProcess):
 class Havoc:
     def __init__(self, folder, seed, workers, fenced):
         self.chance, self.folder = random.Random(seed), folder
-        self.kafka, self.redis = KafkaServer(folder / "kafka"), RedisServer(folder / "redis")
+        self.kafka, self.redis = KafkaServer(folder / "kafka"), self._make_redis()
         self.kind, self.worker_count = WorkerProcess if fenced else UnfencedWorker, workers
         self.client = redis.Redis.from_url(self.redis.url)
         self.done = Counter()
@@ -68,6 +68,9 @@ class Havoc:
             assert_exact(self.settings, events)
             self._expect_workers()
         return self.done
+
+    def _make_redis(self):
+        return RedisServer(self.folder / "redis")
 
     def _strike(self, fault, events):
         """One fault, in the middle of a stretch of traffic, once some worker is at work again."""

@@ -8,7 +8,8 @@ from freshrec_workers.data.arrays import indices
 from freshrec_workers.engine.intake import Intake
 from freshrec_workers.engine.state import Shards
 from freshrec_workers.store import feed, inbox
-from freshrec_workers.store.commit import Commit, ShardLease
+from freshrec_workers.store.cluster_lease import take_shards
+from freshrec_workers.store.commit import Commit
 from freshrec_workers.store.layout import EventBatch
 from freshrec_workers.store.loading import load, load_erasures
 from freshrec_workers.store.maintenance import open_for_worker
@@ -19,10 +20,10 @@ TOPIC = TopicInfo("id", 4)
 
 class Holder:
     def __init__(self, redis, settings, shards):
-        self.store = store = open_for_worker(redis, settings, TOPIC, pause=lambda seconds: False)
-        self.replica, self.lease = load(store, settings), ShardLease(store, shards)
+        self.store = store = open_for_worker(redis, settings, TOPIC, lambda seconds: False, lambda: [0] * 4)
+        self.replica, self.lease = load(store, settings), take_shards(store, shards)
         self.writer, self.data = Writer(self.replica, self.lease), self.replica.data
-        held = Shards(self.replica.shard_of, self.lease.shards)
+        held = Shards(self.replica.shard_of, self.lease.shards, self.lease.atomic)
         self.intake = Intake(self.replica.engine, load_erasures(store), self.writer.state, held)
         if store.meta.rebuilds:
             commit, shards = Commit(), self.replica.user_shards.values[: len(self.data.users)]
@@ -33,6 +34,7 @@ class Holder:
         """Commit once, and say whether there was anything to do."""
         progress, commit = self.store.progress(), Commit()
         followed = feed.follow(self.replica, progress)
+        self.lease.note_collected(progress)
         waiting = [(shard, count) for shard in self.lease.shards if (count := progress.inboxes[shard])]
         batches = [batch for each in waiting for batch in inbox.collect(self.store, commit, *each)]
         arrived = EventBatch(self.lease.shards[0], [0] * len(events), list(map(to_event, events)))

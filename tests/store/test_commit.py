@@ -118,7 +118,7 @@ def test_a_shards_keys_share_a_slot_and_three_nodes_would_share_the_shards():
 
 def test_a_redis_before_version_7_is_refused(settings, redis_client, monkeypatch):
     monkeypatch.setattr(redis_client, "info", lambda: {"redis_version": "6.2.14"})
-    with pytest.raises(FreshrecError, match=r"version 6\.2\.14; use 7"):
+    with pytest.raises(FreshrecError, match="too old; upgrade it to version 7"):
         Store.create(redis_client, settings, TOPIC)
 
 

@@ -46,7 +46,7 @@ def test_a_migration_that_is_stopped_at_every_step_loses_nothing(events, setting
             with pytest.raises(FreshrecError, match=r"not migrated.*start a worker"):
                 Store(redis_client, settings)
             try:
-                store = open_for_worker(redis_client, settings, TOPIC, pause=lambda seconds: False)
+                store = open_for_worker(redis_client, settings, TOPIC, lambda seconds: False, list)
                 break
             except DivergedError:
                 assert deaths < 50

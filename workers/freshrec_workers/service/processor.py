@@ -23,7 +23,8 @@ from freshrec_workers.service.scheduling.work import Job, JobLists, Kind, Load, 
 from freshrec_workers.service.shard_states import ShardStates
 from freshrec_workers.service.takeover import take_over
 from freshrec_workers.store import inbox
-from freshrec_workers.store.commit import Commit, ShardLease
+from freshrec_workers.store.cluster_lease import take_shards
+from freshrec_workers.store.commit import Commit
 from freshrec_workers.store.layout import EventBatch, Reject
 from freshrec_workers.store.loading import load_erasures
 from freshrec_workers.store.offsets import note_read
@@ -58,12 +59,12 @@ class BatchProcessor:
     ) -> None:
         self._replica, self._scheduler, self._meter, self._lag = replica, scheduler, meter, lag
         self._store = store = replica.store
-        self.lease = lease = ShardLease(store, partitions)
+        self.lease = lease = take_shards(store, partitions)
         catch_up(replica, scheduler, store.progress())
         self._decoder = Decoder(settings.fields, settings.scale, settings.event_types)
         self._writer = writer = Writer(replica, lease)
         self._cache, self._counts = UserCache(replica), counts
-        shards = Shards(replica.shard_of, lease.shards)
+        shards = Shards(replica.shard_of, lease.shards, lease.atomic)
         self._intake = Intake(replica.engine, load_erasures(store), writer.state, shards, self._cache)
         take_over(replica, lease, writer, scheduler)
         self._states = ShardStates(replica, lease, writer, scheduler, counts, meter.name)
@@ -126,6 +127,7 @@ class BatchProcessor:
             self._scheduler.popular.outdated |= not self._publisher.popular_is_intact()
             self._popular_check.spend_since(began)
         self._inboxes_full = max(progress.inboxes) > inbox.FULL
+        self.lease.note_collected(progress)
         waiting = [(shard, progress.inboxes[shard]) for shard in self.lease.shards if progress.inboxes[shard]]
         return [
             batch for shard, count in waiting for batch in inbox.collect(self._store, commit, shard, count)

@@ -10,7 +10,7 @@ import hiredis
 import redis
 
 from freshrec.connections import connect_redis
-from freshrec.connections.redis import redis_failure
+from freshrec.connections.redis import is_cluster, redis_failure
 from freshrec.errors import UnreachableError
 from freshrec.settings import Settings
 from freshrec.topic import NoTopicError
@@ -26,6 +26,9 @@ _TRANSIENT = (
     redis.ReadOnlyError,
     redis.OutOfMemoryError,
     redis.exceptions.MasterDownError,
+    redis.exceptions.ClusterError,
+    redis.exceptions.TryAgainError,
+    redis.exceptions.AskError,
 )
 _TRANSIENT_REPLIES = ("BUSY", "MISCONF", "NOREPLICAS", "OOM")
 
@@ -50,6 +53,10 @@ class RetryPolicy:
     def redis(self) -> Any:
         """A client that repeats a command until it gets through. Every one that a worker sends is safe to."""
         client: Any = self.retry(lambda: connect_redis(self._settings, timeout=30).resolve())
+        if is_cluster(client):
+            client.execute_command = partial(self.retry, client.execute_command)
+            client.mget = partial(self.retry, client.mget)
+            return client
         client.connection_pool.connection_kwargs["command_packer"] = _Packer()
         client.connection_pool.disconnect()
         client.connection_pool.reset()  # The connection that asked what kind of Redis it is has no packer.

@@ -29,5 +29,5 @@ class WakeUpListener:
                     while not self._closed.is_set():
                         if messages.get_message(ignore_subscribe_messages=True, timeout=1.0):
                             self._woken()
-            except (redis.RedisError, FreshrecError):
+            except (redis.RedisError, redis.exceptions.RedisClusterException, FreshrecError):
                 self._closed.wait(0.5)  # The worker's own thread reports an outage.

@@ -4,6 +4,7 @@ import gc
 import logging
 import threading
 import time
+from functools import partial
 from typing import Any
 
 from aiokafka.errors import KafkaError
@@ -111,7 +112,13 @@ class Worker(Membership):
 
     def _serve(self, redis: Any) -> None:
         info = self._outages.retry(self._topic.ensure)
-        self.store = store = open_for_worker(redis, self.settings, info, self._stopping.wait)
+        self.store = store = open_for_worker(
+            redis,
+            self.settings,
+            info,
+            self._stopping.wait,
+            partial(self._outages.retry, self._topic.start_offsets),
+        )
         check_topic(store, info.id)
         began = time.monotonic()
         self._counts = None

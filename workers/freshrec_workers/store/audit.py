@@ -11,6 +11,10 @@ def expect_whole(store: Store) -> None:
     progress = store.progress()
     if progress.meta.repair is not None or any(map(_is_being_restored, progress.states.values())):
         raise DamagedError("A replay is still restoring lost state; let a worker run, and `freshrec wait`")
+    if progress.meta.recovering or store.has_failed_over():
+        raise DamagedError(
+            "A primary of the Redis Cluster was replaced; let a worker run, and `freshrec wait`"
+        )
     if lost := audit(store):
         raise lost_state(lost)
 

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from freshrec_workers.store.layout import ShardState, encode
-from freshrec_workers.store.store import DivergedError, Key, Store
+from freshrec_workers.store.store import DivergedError, Key, Progress, Store
 
 _ARGUMENTS_A_CALL = 2000  # Lua's unpack fails near 8,000.
 _TYPES = {"H": "hash", "Z": "zset", "L": "list", "R": "list", "X": "stream"}  # By a command's first letter.
@@ -17,6 +17,7 @@ _TYPES = {"H": "hash", "Z": "zset", "L": "list", "R": "list", "X": "stream"}  # 
 # KEYS: the tokens, then the keys to read, to append to, to set and to delete, then one or two for each block.
 # ARGV: a head, the values to append and to set, then the blocks. A block is a command, the type of its key,
 # whether the key's size is counted, the number of arguments for each call and in all, and the arguments.
+# With no tokens, a deadline in microseconds stands in the place of the old one.
 _COMMIT = """#!lua
 local call, min = redis.call, math.min
 local old, new, channel = ARGV[1], ARGV[2], ARGV[3]
@@ -26,7 +27,11 @@ local appended = read + ARGV[6]
 local set = appended + ARGV[7]
 local deleted, to_value = set + ARGV[8], 8 - read
 
-local tokens, repeated = call('MGET', unpack(KEYS, 1, held)), true
+local tokens, repeated = held > 0 and call('MGET', unpack(KEYS, 1, held)), held > 0
+if held == 0 then
+    local now = call('TIME')
+    if now[1] * 1e6 + now[2] > tonumber(old) then return false end
+end
 for n = 1, held do repeated = repeated and tokens[n] == new end
 if repeated then return {} end
 for n = 1, held do
@@ -90,7 +95,7 @@ for n = appended + 1, set do
     end
 end
 for n = 1, held do both[size + 1], both[size + 2], size = KEYS[n], new, size + 2 end
-call('MSET', unpack(both, 1, size))
+if size > 0 then call('MSET', unpack(both, 1, size)) end
 for first = set + 1, deleted, 2000 do call('DEL', unpack(KEYS, first, min(first + 1999, deleted))) end
 
 for _, block in ipairs(blocks) do
@@ -115,6 +120,8 @@ end
 if channel ~= '' then call('PUBLISH', channel, '') end
 return before
 """
+
+FENCED = "A shard was taken over, or Redis went back in time; try again"
 
 
 class FencedError(DivergedError):
@@ -183,6 +190,8 @@ class ShardLease:
     draw the same number.
     """
 
+    atomic = True  # Whether a commit to several shards is written all at once.
+
     def __init__(self, store: Store, partitions: Iterable[int]) -> None:
         """Take the partitions from whoever has them."""
         self.store = store
@@ -192,13 +201,16 @@ class ShardLease:
         self._script = store.redis.register_script(_COMMIT)
         self._tokens = [store.shard(partition).token for partition in self.partitions]
         store.redis.hset(store.keys.partitions, mapping=dict.fromkeys(self.partitions, b""))
-        store.redis.mset(dict.fromkeys(self._tokens, self.token))
+        self._take()
         progress = store.progress()
         self.states: dict[int, ShardState] = {at: progress.state(at) for at in self.partitions}
         self._saved = {at: encode(state) for at, state in self.states.items() if at in progress.states}
 
     def intact(self, tokens: dict[int, str]) -> bool:
         return all(tokens.get(partition) == self.token for partition in self.partitions)
+
+    def note_collected(self, progress: Progress) -> None:
+        """The coming commit takes all that the held inboxes had at this instant."""
 
     def send(self, commit: Commit) -> list[bytes | None]:
         """Write, and return the values of `commit.reads`. Sending a commit twice writes it once."""
@@ -207,18 +219,23 @@ class ShardLease:
         commit.set([self.store.shard(at).state for at in changed], [states[at] for at in changed])
         if not commit:
             return []
-        before = self.store.run(self._script, *self._script_arguments(commit))
+        [before] = self.store.run_all(
+            self._script, [self._script_arguments(commit, self._tokens, self.token)]
+        )
         if not isinstance(before, list):
-            raise FencedError("A shard was taken over, or Redis went back in time; try again")
+            raise FencedError(FENCED)
         self.token, self._saved, commit.sent = commit.token, states, True
         return before
 
-    def _script_arguments(self, commit: Commit) -> tuple[list[Key], list[Any]]:
+    def _take(self) -> None:
+        self.store.redis.mset(dict.fromkeys(self._tokens, self.token))
+
+    def _script_arguments(self, commit: Commit, tokens: list[str], old: str) -> tuple[list[Key], list[Any]]:
         sets = {key: value for key, value in commit.strings.items() if value is not None}
         deletes = [key for key, value in commit.strings.items() if value is None]
-        groups: tuple[Any, ...] = self._tokens, commit.reads, commit.appends, sets, deletes
+        groups: tuple[Any, ...] = tokens, commit.reads, commit.appends, sets, deletes
         keys = list(chain.from_iterable(groups))
-        arguments = [self.token, commit.token, commit.channel, *map(len, groups)]
+        arguments = [old, commit.token, commit.channel, *map(len, groups)]
         arguments += *commit.appends.values(), *sets.values()
         for command, key, step, values in commit.blocks:
             sizes = self.store.sizes_of.get(key)

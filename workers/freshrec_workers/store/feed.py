@@ -67,7 +67,7 @@ def follow(replica: Replica, progress: Progress) -> Followed | None:
 def await_entries(replica: Replica, seconds: float) -> bool:
     """Wait at most so long for any feed to have an entry that the replica lacks, and say whether one has."""
     read = {replica.store.shard(shard).feed: f"{length}-0" for shard, (length, _) in replica.feeds.items()}
-    return bool(replica.store.redis.xread(read, count=1, block=max(round(seconds * 1000), 1)))
+    return replica.store.await_streams(read, seconds)
 
 
 def read_news(replica: Replica, progress: Progress) -> News | None:

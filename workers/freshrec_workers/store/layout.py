@@ -24,11 +24,12 @@ class StateKeys:
         self.barriers = state + "barriers"  # "lists" and "idle": how often `wait` has asked for each.
         self.workers = state + "workers"  # Worker: its report.
         self.servers = state + "servers"  # Server: its report.
-        self.maintainer = state + "maintainer"  # Exists while a worker migrates or repairs the store.
+        self.histories = state + "histories"  # In a Redis Cluster: the primaries known to have lost no write.
+        self.maintainer = state + "maintainer"  # Exists while a worker migrates, repairs or recovers.
 
 
 class ShardKeys:
-    """One partition's keys. They share a hash tag, so Redis Cluster would keep them on one node."""
+    """One partition's keys. They share a hash tag, so a Redis Cluster keeps them on one node."""
 
     def __init__(self, prefix: str, shard: int) -> None:
         self.prefix = own = f"{prefix}:state:{{{hash_tag(shard)}}}:"
@@ -96,6 +97,9 @@ class Meta(msgspec.Struct, frozen=True):
     first_id: str = ""  # A migration or a repair changes the id. This goes on naming the consumer group.
     migrating: bool = False
     repair: list[int] | None = None  # While a repair is due: the topic's end offsets when it was asked for.
+    recovering: bool = (
+        False  # Whether a primary of a Redis Cluster was replaced, and that is not made good yet.
+    )
     lost: bool = False  # Whether this key itself was lost, and made anew.
 
 
@@ -135,6 +139,10 @@ class ShardState(msgspec.Struct, array_like=True):
     last_record: tuple[int, int] | None = None  # Its offset and checksum, to notice a log that was cut short.
     slots: int = 0  # No user has a slot from this one up, unless it is 0.
     swept: str = ""  # The digest of the settings that made every list, but for those of users who are due.
+    # In a Redis Cluster, watermarks with an offset for each partition. The shard has stored what the records
+    # before them sent to it: their events, and the merges that other shards made of those.
+    forwarded: list[int] = []
+    merged: list[int] = []
 
 
 class EventBatch(msgspec.Struct, array_like=True):

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from freshrec.errors import FreshrecError, UnreachableError
 from freshrec.topic import Topic
-from freshrec_workers.store.commit import Commit, FencedError, ShardLease
+from freshrec_workers.store.cluster_lease import take_shards
+from freshrec_workers.store.commit import Commit, FencedError
 from freshrec_workers.store.layout import ShardState
 from freshrec_workers.store.store import Store
 
@@ -122,7 +123,7 @@ def _change_states(
 ) -> Result:
     """Take the partitions for one commit. Their workers notice, and take them back."""
     for _ in range(_TRIES):
-        holding = ShardLease(store, range(partitions))
+        holding = take_shards(store, range(partitions), publishes=False)
         result = change(holding.states)
         with suppress(FencedError):
             holding.send(Commit())

@@ -1,30 +1,38 @@
-"""A lease of every partition, for a migration or a repair."""
+"""A lease of every partition, for a migration, a repair or a recovery."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 import msgspec
+import redis
 
-from freshrec_workers.store.commit import Commit, ShardLease
-from freshrec_workers.store.store import PAGE, DivergedError, Store
+from freshrec_workers.store.cluster_lease import take_shards
+from freshrec_workers.store.commit import Commit
+from freshrec_workers.store.store import DivergedError, Store
 
 LOCK_SECONDS = 10  # How long the others wait for a worker that has died in the middle.
 _FIELDS_A_COMMIT = 500
 
 
-class SoleLease(ShardLease):
+class SoleLease:
     """The fence keeps it safe. The lock, which each step renews, keeps the other workers waiting."""
 
     def __init__(self, store: Store, partitions: int, pause: Callable[[float], Any]) -> None:
         meta, self._pause = store.meta, pause
         known = max(store.progress().states, default=0) + 1
-        super().__init__(store, range(max(partitions, known, meta.shards)))
+        self._lease = lease = take_shards(store, range(max(partitions, known, meta.shards)))
+        self.store, self.partitions, self.shards, self.states = (
+            store,
+            lease.partitions,
+            lease.shards,
+            lease.states,
+        )
         if store.progress().meta != meta:
             raise DivergedError("Another worker has gone on meanwhile")
 
     def step(self, commit: Commit) -> None:
-        self.send(commit)
+        self._lease.send(commit)
         self._renew()
 
     def parts(self, key: str, scan: str = "hscan") -> Iterator[dict[bytes, Any]]:
@@ -37,16 +45,19 @@ class SoleLease(ShardLease):
 
     def scan(self, pattern: str) -> Iterator[list[bytes]]:
         """The keys that match, in parts. One may come twice."""
-        cursor = None
-        while cursor != 0:
-            cursor, keys = self.store.redis.scan(cursor or 0, pattern, PAGE)
-            self._renew()
-            yield from (keys[at : at + _FIELDS_A_COMMIT] for at in range(0, len(keys), _FIELDS_A_COMMIT))
+        try:
+            for keys in self.store.scan(pattern):
+                self._renew()
+                yield from (keys[at : at + _FIELDS_A_COMMIT] for at in range(0, len(keys), _FIELDS_A_COMMIT))
+        except (redis.ConnectionError, redis.TimeoutError):
+            raise DivergedError("A node of Redis went away while its keys were being read") from None
 
     def finish(self, commit: Commit, **changes: Any) -> None:
-        """Send the last commit, with these changes to the store's Meta."""
+        """Send the last commit, and then these changes to the store's Meta."""
+        self._lease.send(commit)
+        commit = Commit()
         commit.set([self.store.keys.meta], [msgspec.json.encode(self.store.renamed(**changes))])
-        self.send(commit)
+        self._lease.send(commit)
 
     def _renew(self) -> None:
         self.store.redis.expire(self.store.keys.maintainer, LOCK_SECONDS)

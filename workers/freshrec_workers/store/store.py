@@ -1,6 +1,8 @@
 """Opens a deployment's state in Redis, and reads how far it has come."""
 
 import secrets
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,9 +12,11 @@ import msgspec
 from redis import ResponseError
 
 from freshrec.connections import redis_address
+from freshrec.connections.redis import OLDEST_REDIS, is_cluster, redis_too_old
 from freshrec.errors import FreshrecError
 from freshrec.keys import ListKeys
 from freshrec.settings import Settings
+from freshrec_workers.store.cluster import Call, Cluster
 from freshrec_workers.store.layout import (
     FORMAT,
     Meta,
@@ -34,6 +38,7 @@ PAGE = 5000  # Fields, or keys, that one request reads.
 REPLAY = "run `freshrec replay --since 0`"
 
 _ERASURE_KEY_BYTES = 16
+_STREAM_POLL_SECONDS = 0.05
 
 _READ = """#!lua flags=no-writes
 local replies, at = {}, 1
@@ -94,11 +99,12 @@ class Store:
         self.lists = ListKeys(settings.prefix)
         self.sizes_of: dict[str, str] = {}  # For each key whose size is counted, the hash that holds it.
         self._read = redis.register_script(_READ)
+        self.cluster = Cluster(redis) if is_cluster(redis) else None
         self._shards: dict[int, ShardKeys] = {}
         where = f"under the prefix {settings.prefix} in Redis at {redis_address(settings)}"
         stored = redis.get(self.keys.meta)
         if stored is None:
-            if redis.get(self.shard(0).state):
+            if redis.get(self.shard(0).state) not in (None, encode(ShardState())):
                 raise NoStoreError(f"The store {where} has lost a key; start a worker, and {REPLAY}")
             raise NoStoreError(f"Nothing is stored {where}; start a worker, or correct the prefix setting")
         if (version := msgspec.json.decode(stored)["format"]) > FORMAT:
@@ -126,24 +132,22 @@ class Store:
     @classmethod
     def create(cls, redis: Any, settings: Settings, topic: "TopicInfo", migrating: bool = False) -> Self:
         """Open the store for a worker, making it if there is none."""
-        server = redis.info()
-        if int((version := str(server["redis_version"])).partition(".")[0]) < 7:
-            raise FreshrecError(f"Redis at {redis_address(settings)} is version {version}; use 7 or newer")
-        if (policy := server.get("maxmemory_policy", "")).startswith("allkeys"):
-            raise FreshrecError(
-                f"Redis at {redis_address(settings)} may evict the state, since its maxmemory-policy is "
-                f"{policy}; set it to noeviction"
-            )
-        key = StateKeys(settings.prefix).meta
+        for server in Cluster(redis).infos() if is_cluster(redis) else [redis.info()]:
+            if int(str(server["redis_version"]).partition(".")[0]) < OLDEST_REDIS:
+                raise redis_too_old(settings)
+            if (policy := server.get("maxmemory_policy", "")).startswith("allkeys"):
+                raise FreshrecError(
+                    f"Redis at {redis_address(settings)} may evict the state, since its maxmemory-policy is "
+                    f"{policy}; set it to noeviction"
+                )
+        key, blank = StateKeys(settings.prefix).meta, encode(ShardState())
         if not redis.exists(key):
+            states = [ShardKeys(settings.prefix, shard).state for shard in range(topic.partitions)]
+            # If a state is in use, another worker was first, or else a store has lost its Meta.
+            used = {redis.set(state, blank, nx=True, get=True) for state in states} - {None, blank}
             new = secrets.token_hex(8), settings.topic, topic.id, topic.partitions
-            meta = Meta(FORMAT, *new, secrets.token_hex(_ERASURE_KEY_BYTES))
-            states = [ShardKeys(settings.prefix, shard).state for shard in range(meta.shards)]
-            if not redis.msetnx(
-                {key: msgspec.json.encode(meta)} | dict.fromkeys(states, encode(ShardState()))
-            ):
-                # Another worker was first, or else the rest of a store is there without this key.
-                redis.set(key, msgspec.json.encode(msgspec.structs.replace(meta, lost=True)), nx=True)
+            meta = Meta(FORMAT, *new, secrets.token_hex(_ERASURE_KEY_BYTES), lost=bool(used))
+            redis.set(key, msgspec.json.encode(meta), nx=True)
         return cls(redis, settings, migrating)
 
     def shard(self, partition: int) -> ShardKeys:
@@ -166,14 +170,22 @@ class Store:
         self.meta = self.renamed(repair=ends)
         self.update_meta()
 
+    def partition_of(self, key: Key) -> int | None:
+        """The partition whose key this is, if any."""
+        before, _, tagged = (key.encode() if isinstance(key, str) else key).partition(b"{")
+        return int(tagged.partition(b".")[0]) if tagged and before == self.keys.prefix.encode() else None
+
     def read(self, reads: Iterable[Read]) -> list[Any]:
-        """The replies to these commands, all of one instant."""
-        keys: list[Key] = []
-        arguments: list[Any] = []
+        """The replies to these commands. They are of one instant, though in a cluster only shard by shard."""
+        calls: dict[Any, Call] = defaultdict(lambda: ([], []))
+        slots = []
         for command, key, *rest in reads:
+            slots.append(slot := self._slot_of(key) if self.cluster else None)
+            keys, arguments = calls[slot]
             keys.append(key)
             arguments += command, len(rest), *rest
-        return self.run(self._read, keys, arguments) if keys else []
+        replies = dict(zip(calls, map(iter, self.run_all(self._read, list(calls.values()))), strict=True))
+        return [next(replies[slot]) for slot in slots]
 
     def fields(self, wanted: Iterable[tuple[str, Sequence[Any]]]) -> list[bytes | None]:
         """The values of these fields of these hashes, one after another."""
@@ -184,20 +196,22 @@ class Store:
         ]
         return [value for values in self.read(reads) for value in values]
 
-    def run(self, script: Any, keys: list[Key], arguments: list[Any]) -> Any:
+    def run_all(self, script: Any, calls: list[Call]) -> list[Any]:
         with _wrong_types():
-            return script(keys, arguments)
+            return self.cluster.run(script, calls) if self.cluster else [script(*call) for call in calls]
 
     def progress(self) -> Progress:
         keys, partitions = self.keys, [self.shard(at) for at in range(self._partitions)]
-        meta, barriers, known, *rest = self.read(
-            [
-                ("GET", keys.meta),
-                ("HMGET", keys.barriers, "lists", "idle"),
-                ("HGETALL", keys.partitions),
-                *(("GET", key) for own in partitions for key in (own.token, own.state)),
-                *(("LLEN", own.inbox) for own in self.shard_keys),
-            ]
+        shared: list[Read] = [
+            ("GET", keys.meta),
+            ("HMGET", keys.barriers, "lists", "idle"),
+            ("HGETALL", keys.partitions),
+        ]
+        reads: list[Read] = [("GET", key) for own in partitions for key in (own.token, own.state)]
+        reads += [("LLEN", own.inbox) for own in self.shard_keys]
+        # A barrier stands for all that was stored before it was raised, so it must not be the later reading.
+        meta, barriers, known, *rest = (
+            self.read(shared) + self.read(reads) if self.cluster else self.read(shared + reads)
         )
         if not meta or (meta := msgspec.json.decode(meta, type=Meta)).id != self.meta.id:
             raise DivergedError("The store was emptied or replaced; try again")
@@ -229,6 +243,10 @@ class Store:
 
     def pages(self, key: str, scan: str = "hscan") -> Iterator[dict[bytes, Any]]:
         """A large hash or sorted set, a page at a time. A field may come twice."""
+        if self.cluster:
+            with _wrong_types(key):
+                yield from self.cluster.pages(key, scan, PAGE)
+            return None
         server, cursor = None, 0
         while True:
             with _wrong_types(key):
@@ -241,8 +259,51 @@ class Store:
             if not cursor:
                 return self.expect_server(server) if server else None
 
+    def scan(self, pattern: str) -> Iterator[list[bytes]]:
+        """The keys that match, a page at a time. One may come twice."""
+        if self.cluster:
+            yield from self.cluster.scan(pattern, PAGE)
+            return
+        cursor = None
+        while cursor != 0:
+            cursor, keys = self.redis.scan(cursor or 0, pattern, PAGE)
+            yield keys
+
+    def await_streams(self, read: dict[str, str], seconds: float) -> bool:
+        """Wait at most so long for an entry after these ids of these streams. Say whether there is one."""
+        if not self.cluster:
+            return bool(self.redis.xread(read, count=1, block=max(round(seconds * 1000), 1)))
+        deadline = time.monotonic() + seconds  # No one request can wait on several slots.
+        while not any(self.read(("XRANGE", key, f"({last}", "+", "COUNT", 1) for key, last in read.items())):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_STREAM_POLL_SECONDS)
+        return True
+
+    def histories(self) -> set[str]:
+        return self.cluster.histories(refresh=True) if self.cluster else set()
+
+    def note_histories(self, histories: set[str]) -> None:
+        self.redis.set(self.keys.histories, " ".join(sorted(histories)))
+
+    def has_failed_over(self, note_new: bool = False) -> bool:
+        """Whether a cluster's primary was restarted or replaced since the store was last known to be whole.
+        One Redis needs no such check: it goes back in time as a whole."""
+        if not self.cluster:
+            return False
+        known = set((self.redis.get(self.keys.histories) or b"").decode().split())
+        if known == self.cluster.histories():
+            return False
+        if known < (histories := self.histories()) and note_new:
+            self.note_histories(histories)
+        return not known <= histories
+
     def server(self) -> str:
-        return str(self.redis.info("server")["run_id"])
+        return (
+            repr(sorted(self.cluster.histories()))
+            if self.cluster
+            else str(self.redis.info("server")["run_id"])
+        )
 
     def expect_server(self, server: str) -> None:
         """A scan's cursor means nothing to another server, which may also hold older data."""
@@ -251,6 +312,10 @@ class Store:
 
     def wake_workers(self) -> None:
         self.redis.publish(self.channel, b"")
+
+    def _slot_of(self, key: Key) -> int | Key:
+        """The same for keys that surely share a slot."""
+        return key if (partition := self.partition_of(key)) is None else partition
 
 
 @contextmanager

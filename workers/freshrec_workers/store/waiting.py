@@ -31,8 +31,10 @@ def wait(
                 return waiter.pass_barriers(Store(redis, settings), idle)
             except OldFormatError:
                 waiter.pause("no worker has migrated the store from freshrec 0.1")
-            except (NoStoreError, DivergedError):
+            except NoStoreError:
                 waiter.pause("no worker has started")
+            except DivergedError:
+                waiter.pause("the workers are loading the store again")
 
 
 class _Waiter:
@@ -61,6 +63,8 @@ class _Waiter:
         # The lists of one idle round can make other workers' lists due.
         for _ in range(2 if idle else 0):
             self._pass(store, "idle", ends)
+        if store.meta.recovering or store.has_failed_over():
+            raise DivergedError("A primary of the Redis Cluster has been replaced")
         position = sum(state.feed_length for state in store.progress().states.values())
         servers = Reports(store.redis, self._settings.prefix).read_servers
         while any(server.state != "waiting" and server.position < position for server in servers()):
