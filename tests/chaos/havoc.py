@@ -20,6 +20,7 @@ from freshrec_workers.local.servers import KafkaServer, RedisServer, WorkerProce
 from freshrec_workers.store import waiting
 from tests.chaos.traffic import LONGEST_DELAY, as_segment_call, disturbed
 from tests.live import assert_exact, send, wait
+from tests.service.test_bounded import CRAMPED
 
 FAULTS = ["kill", "freeze", "leave", "kafka", "redis", "rollback", "cut", "full"]
 SESSION_SECONDS = 6
@@ -31,11 +32,23 @@ class UnfencedWorker(WorkerProcess):
         return [sys.executable, str(Path(__file__).with_name("unfenced.py")), "worker"]
 
 
+class CrampedWorker(WorkerProcess):
+    """It has room for so few users that it evicts all the time."""
+
+    def prepare(self):
+        return [
+            sys.executable,
+            "-c",
+            f"{CRAMPED}\nfrom freshrec_workers.cli.main import main\nmain()",
+            "worker",
+        ]
+
+
 class Havoc:
-    def __init__(self, folder, seed, workers, fenced):
+    def __init__(self, folder, seed, workers, kind=WorkerProcess):
         self.chance, self.folder = random.Random(seed), folder
         self.kafka, self.redis = KafkaServer(folder / "kafka"), self._make_redis()
-        self.kind, self.worker_count = WorkerProcess if fenced else UnfencedWorker, workers
+        self.kind, self.worker_count = kind, workers
         self.client = redis.Redis.from_url(self.redis.url)
         self.done = Counter()
 

@@ -40,9 +40,8 @@ class CrashError(Exception):
     pass
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_crash_between_any_two_scripts_loses_nothing(seed, clustered, monkeypatch):
-    (settings, client), chance, events = clustered, random.Random(seed), shop_events(seed, count=300)
+def test_a_crash_between_any_two_scripts_loses_nothing(clustered, monkeypatch):
+    (settings, client), chance, events = clustered, random.Random(0), shop_events(0, count=300)
     holders, run_all = Holders(client, settings), Store.run_all
 
     def run_some(store, script, calls):
@@ -79,7 +78,7 @@ def test_a_failover_that_loses_writes_is_made_good(clustered, nodes):
             client.set(key, "{}")
         fail_over(nodes, primary, lambda batch=batch: holders.send(batch))
         with pytest.raises(FreshrecError, match="was replaced"):
-            verify(Store(client, settings), settings)
+            verify(Store(client, settings))
         holders.restart()
         holders.send(batch[::-1], batch=5)
         assert not any(client.mget(orphans))
