@@ -1,13 +1,17 @@
 """A store in a Redis Cluster, where shards are written one by one and can go back in time alone."""
 
 import random
+import shutil
+import subprocess
 
 import pytest
 
 from freshrec.connections import connect_redis
 from freshrec.errors import FreshrecError
 from freshrec.topic import shard_of
+from freshrec_workers.local import programs
 from freshrec_workers.local.cluster import RedisCluster
+from freshrec_workers.local.process import HOST
 from freshrec_workers.store import cluster_lease
 from freshrec_workers.store.cluster_lease import take_shards
 from freshrec_workers.store.commit import Commit, FencedError
@@ -145,6 +149,18 @@ def test_the_watermark_trails_the_offsets_and_a_recovery_goes_back_to_it(cluster
     holders.store.note_histories({"a primary that is gone"})
     holders.restart()
     assert all(10 < state.offset <= 16 for state in holders.store.progress().states.values())
+
+
+def test_a_store_moves_from_one_redis_to_a_cluster(clustered, nodes, private_redis):
+    (settings, client), old, events = clustered, private_redis(), shop_events(7, count=300)
+    with connect_redis(single := settings.replace(redis=old.url)) as old_client:
+        Holders(old_client, single).send(events[:150])
+    tool = shutil.which("redis-cli") or programs.redis_server().with_name("redis-cli")
+    source, target = f"{HOST}:{old.port}", f"{HOST}:{nodes.nodes[0].port}"
+    command = [tool, "--cluster", "import", target, "--cluster-from", source, "--cluster-copy"]
+    subprocess.run(command, check=True, capture_output=True)
+    Holders(client, settings).send(events[150:])
+    assert_stored(settings, events)
 
 
 def test_a_scan_goes_on_while_its_key_moves(clustered, nodes):
