@@ -94,7 +94,7 @@ def stored_state(settings):
     state = {}
     with connect_redis(settings) as redis:
         store = Store(redis, settings)
-        rows = set(redis.scan_iter(f"{settings.prefix}:state:*:row:*", count=10_000))
+        rows = set(redis.scan_iter(f"{settings.prefix}:state:*row:*", count=10_000))
         for shard, keys in enumerate(store.shard_keys):
             items = {item_key(name.decode()): name.decode() for name in redis.hvals(keys.item_names)}
             users = redis.hvals(keys.names)
@@ -102,8 +102,8 @@ def stored_state(settings):
             for name in users:
                 user = name.decode(errors="surrogateescape")
                 assert shard_of(user.removeprefix(VISITOR), store.meta.shards) == shard
-                rows.discard(keys.row + name)
-                log = struct.iter_unpack("<QqfBI", redis.get(keys.row + name) or b"")
+                rows.discard(keys.row_of(name))
+                log = struct.iter_unpack("<QqfBI", redis.get(keys.row_of(name)) or b"")
                 facts = [(items[key], kind, rating, ts, origin) for key, ts, rating, kind, origin in log]
                 if merged := state_of_log(facts):
                     state[user] = merged

@@ -1,5 +1,7 @@
 """Whatever part of the state is lost, commands notice, and a replay brings it back."""
 
+from functools import partial
+
 import pytest
 
 from freshrec.errors import FreshrecError
@@ -34,9 +36,9 @@ def test_a_loss_is_noticed_and_a_replay_cures_it(name, how, settings, redis_clie
 
     later = [{"user": f"u{n}", "item": "later", "ts": 3000} for n in range(6)]
     for _ in ("at once", "after workers have gone on"):
-        for command in (verify, export):
+        for command in (verify, partial(export, settings=settings)):
             with pytest.raises(FreshrecError, match="freshrec replay"):
-                command(Store(redis_client, settings), settings)
+                command(Store(redis_client, settings))
         holders.restart()
         holders.send(later)
 

@@ -6,9 +6,11 @@ from itertools import count
 import msgspec
 
 from freshrec.events import Event
+from freshrec_workers.data.ids import id_bytes, visitor_id
 from freshrec_workers.engine.messages import Message
 
 FORMAT = 2
+VISITOR_MARK = id_bytes(visitor_id(""))
 
 # Redis Cluster's slots are cut into bands, and consecutive shards go to bands far apart.
 _SLOTS, _BANDS, _STRIDE = 16384, 12, 5
@@ -41,6 +43,7 @@ class ShardKeys:
 
         # What only the events could make again.
         self.row = (own + "row:").encode()  # And a user id: a log of STORED_FACTs, to be merged in order.
+        self.visitor_row = (own + "visitor-row:").encode()  # And a visitor's id, without its mark.
         self.names = own + "names"  # User number: id.
         self.numbers = own + "numbers"  # User id: number.
         self.item_names = own + "item-names"  # Item key: id, for the items in this shard's rows.
@@ -73,6 +76,10 @@ class ShardKeys:
         self.recent = own + "recent"  # The NUMBERs of the most recently active users, who are loaded first.
         self.learned = own + "learned"  # In shard 0. Name: an array that belongs to no user or item.
         self.tags = own + "tags"  # In shard 0. Tag: nothing. Those with a published list.
+
+    def row_of(self, id_: bytes) -> bytes:
+        """A visitor's mark is no valid UTF-8, which tools that list keys would trip over."""
+        return self.visitor_row + id_[1:] if id_[:1] == VISITOR_MARK else self.row + id_
 
 
 def hash_tag(shard: int) -> str:

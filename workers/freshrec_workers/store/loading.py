@@ -120,7 +120,7 @@ def _most_recent_first(store: Store, keys: ShardKeys, page: int) -> Iterator[dic
 def read_users(replica: Replica, shard: int, users: Indices) -> tuple[Array, dict[int, Description]]:
     """These users' stored facts and descriptions."""
     store, keys, ids = replica.store, replica.store.shard(shard), replica.stored_ids(users)
-    stored = store.redis.mget([keys.row + user for user in ids])
+    stored = store.redis.mget([keys.row_of(user) for user in ids])
     logs = list(map(whole_facts, stored))
     # A log that ends in part of a fact must be written anew, or all that is appended to it would be garbled.
     replica.data.purged.values[users] |= np.array(

@@ -114,7 +114,7 @@ def _move_users(lease: SoleLease, commit: Commit, users: list[bytes]) -> None:
         state.lost |= not log and bool(had_entries or not said)
         state.lost |= len(log or b"") % _OLD_FACT.itemsize > 0
         if len(facts := _converted(log or b"", _OLD_FACT, STORED_FACT)):
-            commit.set([keys.row + user], [facts.tobytes()])
+            commit.set([keys.row_of(user)], [facts.tobytes()])
             item_keys.setdefault(shard, set()).update(facts["item"].tolist())
             state.logged += len(facts)
         if profile:

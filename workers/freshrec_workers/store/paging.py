@@ -45,7 +45,7 @@ def named_pages(
         named = [(int(number), name) for number, name in names.items() if not wanted or wanted(int(number))]
         page, facts = dict[int, str](), 0
         for (number, name), size in zip(
-            named, store.read(("STRLEN", keys.row + n) for _, n in named), strict=True
+            named, store.read(("STRLEN", keys.row_of(n)) for _, n in named), strict=True
         ):
             page[number], facts = id_text(name), facts + size // STORED_FACT.itemsize
             if len(page) >= _USERS or facts >= _FACTS:
@@ -67,7 +67,7 @@ def read_page(
         {number: id_ for id_, number in {v: k for k, v in named.items()}.items()},
     )
     ids = list(map(id_bytes, named.values()))
-    logs = list(map(whole_facts, store.read(("GET", keys.row + user) for user in ids)))
+    logs = list(map(whole_facts, store.read(("GET", keys.row_of(user)) for user in ids)))
     stored, data = np.frombuffer(b"".join(logs), STORED_FACT), Data(None)
     item_keys, items = np.unique(stored["item"], return_inverse=True)
     users = data.add_users(list(named.values()))

@@ -11,12 +11,12 @@ from typing import Any
 from freshrec.topic import shard_of
 from freshrec_workers.data.arrays import NEVER
 from freshrec_workers.data.erasures import Erasures
-from freshrec_workers.data.ids import id_bytes, visitor_id
 from freshrec_workers.engine.messages import Handover, Message, VisitFact
 from freshrec_workers.engine.visit import Visit, decode_visit, encode_visit
 from freshrec_workers.engine.visitors import VISIT
 from freshrec_workers.store import inbox
 from freshrec_workers.store.commit import Commit
+from freshrec_workers.store.layout import VISITOR_MARK
 from freshrec_workers.store.loading import load_erasures
 from freshrec_workers.store.sole_lease import SoleLease
 from freshrec_workers.store.store import Store
@@ -98,7 +98,6 @@ def _drop_orphaned_lists(lease: SoleLease, users: set[bytes]) -> None:
     )
     tags = {tag for part in lease.parts(store.shard(0).tags) for tag in part}
     names = {name.encode() for state in lease.states.values() for name in state.named_lists}
-    visitor = id_bytes(visitor_id(""))
 
     def named_list_is_kept(rest: bytes) -> bool:
         name, of_user, user = rest.partition(b":")
@@ -106,7 +105,7 @@ def _drop_orphaned_lists(lease: SoleLease, users: set[bytes]) -> None:
 
     kinds: dict[str, Callable[[bytes], bool]] = {
         lists.top(""): users.__contains__,
-        lists.visitor(""): lambda id_: visitor + id_ in users,
+        lists.visitor(""): lambda id_: VISITOR_MARK + id_ in users,
         lists.similar(""): items.__contains__,
         lists.popular(""): tags.__contains__,
         lists.named(""): named_list_is_kept,

@@ -20,7 +20,7 @@ from freshrec_workers.engine.visitors import VISIT
 from freshrec_workers.store import inbox
 from freshrec_workers.store.commit import Commit
 from freshrec_workers.store.export import visit_events
-from freshrec_workers.store.layout import EventBatch, last_part
+from freshrec_workers.store.layout import VISITOR_MARK, EventBatch, last_part
 from freshrec_workers.store.loading import load_erasures
 from freshrec_workers.store.numbers import Slots
 from freshrec_workers.store.records import STORED_FACT, decode_description, whole_facts
@@ -60,7 +60,12 @@ def _item_names(lease: SoleLease) -> dict[int, bytes]:
 def _name_users(lease: SoleLease, shard: int) -> None:
     """Give a number to each user of whom something is stored, but who has none."""
     keys, commit = lease.store.shard(shard), Commit()
-    users = {key[len(keys.row) :] for part in lease.scan(keys.row.decode() + "*") for key in part}
+    users = {
+        mark + key[len(start) :]
+        for start, mark in ((keys.row, b""), (keys.visitor_row, VISITOR_MARK))
+        for part in lease.scan(start.decode() + "*")
+        for key in part
+    }
     users.update(
         user for key in (keys.user_descriptions, keys.profiles) for part in lease.parts(key) for user in part
     )
@@ -80,13 +85,13 @@ def _check_rows(lease: SoleLease, shard: int, erasures: Erasures, item_names: di
     store, keys, lengths = lease.store, lease.store.shard(shard), {}
     for names in lease.parts(keys.names):
         users, commit, items = list(names.values()), Commit(), set()
-        logs = store.redis.mget([keys.row + user for user in users])
+        logs = store.redis.mget([keys.row_of(user) for user in users])
         for user, log, said in zip(users, logs, store.fields([(keys.user_descriptions, users)]), strict=True):
             facts, erased_at = np.frombuffer(whole_facts(log), STORED_FACT), erasures.erased_at(id_text(user))
             named = np.array([item in item_names for item in facts["item"].tolist()], bool)
             facts = facts[named & (facts["ts"] > erased_at)]
             if facts.nbytes != len(log or b""):
-                commit.set([keys.row + user], [facts.tobytes()])
+                commit.set([keys.row_of(user)], [facts.tobytes()])
             if said and NEVER < decode_description(said).tags_ts <= erased_at:
                 commit.call("HDEL", keys.user_descriptions, user)
             lengths[user] = len(facts)

@@ -131,7 +131,8 @@ class UserCache(UserSource):
         self.met += users.tolist()
         shards = replica.user_shards.values[users].tolist()
         keys = [
-            self._store.shard(at).row + id_ for at, id_ in zip(shards, replica.stored_ids(users), strict=True)
+            self._store.shard(at).row_of(id_)
+            for at, id_ in zip(shards, replica.stored_ids(users), strict=True)
         ]
         lengths = self._store.read(("STRLEN", key) for key in keys)
         replica.logged.values[users] = [length // STORED_FACT.itemsize for length in lengths]

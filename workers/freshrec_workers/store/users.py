@@ -45,7 +45,7 @@ def stored_user(store: Store, user: str) -> StoredUser | None:
         read
         for keys in store.shard_keys
         for read in (
-            ("GET", keys.row + id_),
+            ("GET", keys.row_of(id_)),
             *(("HMGET", key, id_) for key in (keys.user_descriptions, keys.profiles, keys.neighbours)),
         )
     ]
@@ -63,7 +63,7 @@ def stored_user(store: Store, user: str) -> StoredUser | None:
 
 def log_lengths(store: Store, users: list[str]) -> dict[str, int]:
     """How many facts each user's log holds."""
-    sizes = store.read(("STRLEN", keys.row + id_bytes(user)) for user in users for keys in store.shard_keys)
+    sizes = store.read(("STRLEN", keys.row_of(id_bytes(user))) for user in users for keys in store.shard_keys)
     facts = np.reshape(sizes, (len(users), store.meta.shards)).sum(axis=1) // STORED_FACT.itemsize
     return dict(zip(users, facts.tolist(), strict=True))
 

@@ -189,7 +189,7 @@ class Writer:
             self._lease.states[shard].logged -= facts
         columns = [id_bytes(forgotten[user]) for user in users], numbers.tolist()
         for keys, ids, own_numbers in self._by_shard(shards, *columns):
-            commit.delete([keys.row + user for user in ids])
+            commit.delete([keys.row_of(user) for user in ids])
             factors = [keys.user_factors + model for model in replica.user_factors]
             for key in (keys.numbers, keys.profiles, keys.neighbours, keys.user_descriptions, *factors):
                 commit.bulk("HDEL", key, ids)
@@ -269,7 +269,7 @@ class Writer:
         starts, stops = _runs(facts["user"])
         users, counts = facts["user"][starts], np.subtract(stops, starts)
         logs = [packed[start * size : stop * size] for start, stop in zip(starts, stops, strict=True)]
-        commit.append([keys.row + user for user in replica.stored_ids(users)], logs)
+        commit.append([keys.row_of(user) for user in replica.stored_ids(users)], logs)
         logged = replica.logged.values[users]
         replica.logged.values[users] = lengths = logged + counts
         outdated = lengths > 2 * self._data.matrix.sizes(users) + _SPARE_FACTS
@@ -280,7 +280,7 @@ class Writer:
     def _rewrite(self, commit: Commit, shard: int, users: Indices) -> None:
         replica = self._replica
         for user, id_ in zip(users.tolist(), replica.stored_ids(users), strict=True):
-            facts, key = self._data.matrix.facts_of(user), self._keys[shard].row + id_
+            facts, key = self._data.matrix.facts_of(user), self._keys[shard].row_of(id_)
             if len(facts):
                 commit.set([key], [replica.pack(facts)])
             else:
