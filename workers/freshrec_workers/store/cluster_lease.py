@@ -22,7 +22,7 @@ WINDOW = 1.0  # Seconds from a check of the fences to the deadline that it gives
 SKEW = 0.5  # Seconds by which the nodes' clocks may differ.
 WATERMARK_SECONDS = 1.0
 
-_CALLS_A_DEADLINE = 1000
+_CALLS_A_DEADLINE = 500
 _MOST_MISSES = 20
 
 _CHECK = """#!lua flags=no-writes
@@ -154,7 +154,8 @@ class ClusterLease(ShardLease):
             deadline = self._renewed_deadline()
             replies = self.store.run_all(script, [(keys, [deadline, *rest]) for keys, (_, *rest) in now])
             if late := [call for call, reply in zip(now, replies, strict=True) if reply is None]:
-                calls, misses, self._renew_at = late + calls, misses + 1, 0.0
+                misses += time.monotonic() < self._renew_at  # Otherwise this process was just slow.
+                calls, self._renew_at = late + calls, 0.0
             if misses > _MOST_MISSES:
                 raise FreshrecError(
                     f"The clocks of the Redis nodes differ by over {SKEW} s; keep them in step"
