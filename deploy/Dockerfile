@@ -1,4 +1,4 @@
-# From the project's root: docker build -f deploy/Dockerfile -t freshrec:0.1.0 .
+# From the project's root: docker build -f deploy/Dockerfile -t freshrec:0.2.0 .
 FROM python:3.11.13-slim-bookworm AS base
 ENV PATH=/opt/freshrec/bin:$PATH NUMBA_CACHE_DIR=/tmp/kernels OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 

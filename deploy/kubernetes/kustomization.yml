@@ -5,7 +5,7 @@ resources: [worker.yml, server.yml, monitor.yml]
 images:
   - name: freshrec
     newName: freshrec  # Where you pushed the image.
-    newTag: 0.1.0
+    newTag: 0.2.0
 # A change here renames the ConfigMap, and so restarts every process with the same settings.
 configMapGenerator:
   - name: freshrec

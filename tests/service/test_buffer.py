@@ -33,7 +33,7 @@ def test_a_fetch_from_before_a_seek_is_dropped():
 
 
 def test_the_next_fetch_waits_for_the_worker_unless_there_is_a_backlog(monkeypatch):
-    monkeypatch.setattr("freshrec_workers.service.buffer._LONGEST_LIVE_TURN", None)
+    monkeypatch.setattr("freshrec_workers.service.buffer._FETCH_DELAY_SECONDS", None)
 
     def fetcher_after_a_fetch(behind):
         buffer.put(buffer.reset({0: 0}, {0: behind}), [fetch(0, [1], highwater=behind)])
