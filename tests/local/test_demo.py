@@ -45,7 +45,7 @@ def test_a_file_of_purchases(demo, tmp_path):
 
     done = demo("orders.csv")
 
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "password" not in done.stderr, done.stderr
     assert "made up" not in done.stdout
     assert "They pick item-" in done.stdout
 

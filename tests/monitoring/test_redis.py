@@ -21,8 +21,8 @@ def test_growth_is_steady_through_a_spike_and_forgets_an_old_load():
     assert growth.rates == {}
 
     for now in range(2, 62, 2):
-        growth.note(now, {"a": 100 * now + (10**9 if now == 44 else 0)})
-    assert growth.rates["a"] == pytest.approx(100, rel=0.06)
+        growth.note(now, {"a": 10**5 * now + (10**9 if now == 44 else 0), "little": 1000 * now})
+    assert growth.rates == {"a": pytest.approx(10**5, rel=0.06)}
 
     for now in range(100, 4000, 20):
         growth.note(now, {"a": 6000})

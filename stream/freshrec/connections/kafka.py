@@ -22,8 +22,8 @@ REQUEST_MS = 5000
 LOGIN_ERRORS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 # At debug level these print every request, the one that carries the password included.
 WIRE_LOGGERS = ("kafka.net.connection", "kafka.protocol.parser", "aiokafka.conn")
-# It warns of each login without TLS, although a login to the local stack never leaves the machine.
-_CLEAR_PASSWORD_LOGGER = "kafka.net.sasl.plain"
+# These warn of each login without TLS, although a login to the local stack never leaves the machine.
+_LOGIN_LOGGERS = ("kafka.net.sasl.plain", "aiokafka.conn")
 
 
 def kafka_address(settings: Settings) -> str:
@@ -40,7 +40,8 @@ def aiokafka_options(settings: Settings) -> dict[str, Any]:
     options: dict[str, Any] = {"bootstrap_servers": kafka_servers(settings), "security_protocol": "PLAINTEXT"}
     if not (settings.kafka and settings.kafka_sasl) and (stack := local_stack("kafka", settings)):
         settings = Settings(**stack.kafka_login)  # Whatever is set for other brokers does not apply to it.
-        logging.getLogger(_CLEAR_PASSWORD_LOGGER).setLevel(logging.ERROR)
+        for name in _LOGIN_LOGGERS:
+            logging.getLogger(name).addFilter(_not_about_tls)
     if settings.kafka_tls or settings.kafka_ca_file or settings.kafka_cert_file:
         options |= {"security_protocol": "SSL", "ssl_context": _tls(settings)}
     if settings.kafka_sasl:
@@ -127,6 +128,10 @@ class _Network(KafkaNetClient):
 
 def _above_debug(record: logging.LogRecord) -> bool:
     return record.levelno > logging.DEBUG
+
+
+def _not_about_tls(record: logging.LogRecord) -> bool:
+    return "password in the clear" not in str(record.msg)
 
 
 def _tls(settings: Settings) -> ssl.SSLContext:
