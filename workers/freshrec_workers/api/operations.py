@@ -21,6 +21,8 @@ from freshrec_workers.store.reading import open_store
 from freshrec_workers.store.rejects import latest_rejects, reject_counts
 from freshrec_workers.store.store import NoStoreError
 
+_VERSION = version("freshrec")
+
 # For the OpenAPI document: an event without the fields that only freshrec itself writes.
 Event: Any = msgspec.defstruct(
     "Event",
@@ -79,7 +81,7 @@ def _read_rejects(settings: Settings) -> Rejects:
 
 async def server(services: Services, _: Arguments, role: Role) -> Server:
     """Which deployment this server belongs to. With `demo`, its traffic is made up."""
-    return Server(version("freshrec"), services.settings.prefix, services.demo)
+    return Server(_VERSION, services.settings.prefix, services.demo)
 
 
 async def metrics(services: Services, _: Arguments, role: Role) -> Response:
