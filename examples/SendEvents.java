@@ -1,8 +1,10 @@
 // Sends events with Kafka's own client and Jackson, and nothing of freshrec's.
 //   java -cp 'JARS/*' examples/SendEvents.java HOST:PORT [TOPIC]
+// With KAFKA_USERNAME and KAFKA_PASSWORD set, it logs in as the local stack expects.
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Future;
@@ -17,12 +19,19 @@ public class SendEvents {
             Map.of("op", "item", "item", "kettle", "title", "A kettle", "tags", List.of("kitchen")),
             Map.of("user", "ada", "item", "teapot", "rating", 5),
             Map.of("user", "ada", "item", "kettle", "rating", 4.5, "ts", System.currentTimeMillis()),
-            Map.of("user", "ada", "item", "toaster"),  // A purchase: no rating.
+            Map.of("user", "ada", "item", "toaster", "type", "purchase"),
             Map.of("user", "bo", "item", "teapot", "rating", 5),
             Map.of("op", "dismiss", "user", "bo", "item", "toaster"));
 
         var json = new ObjectMapper();
-        Map<String, Object> config = Map.of("bootstrap.servers", args[0]);
+        var config = new HashMap<String, Object>(Map.of("bootstrap.servers", args[0]));
+        if (System.getenv("KAFKA_PASSWORD") != null) {
+            config.put("security.protocol", "SASL_PLAINTEXT");
+            config.put("sasl.mechanism", "PLAIN");
+            config.put("sasl.jaas.config",
+                "org.apache.kafka.common.security.plain.PlainLoginModule required username=\"%s\" password=\"%s\";"
+                    .formatted(System.getenv("KAFKA_USERNAME"), System.getenv("KAFKA_PASSWORD")));
+        }
         try (var producer = new KafkaProducer<>(config, new StringSerializer(), new StringSerializer())) {
             var deliveries = new ArrayList<Future<?>>();
             for (var event : events) {

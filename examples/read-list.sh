@@ -4,7 +4,7 @@
 set -eu
 url=$1 user=$2 prefix=${3:-freshrec}
 
-list=$(redis-cli -e -u "$url" --raw GET "$prefix:top:$user")
-[ -n "$list" ] || list=$(redis-cli -e -u "$url" --raw GET "$prefix:popular")
+list=$(redis-cli -c -e -u "$url" --raw GET "$prefix:top:$user")
+[ -n "$list" ] || list=$(redis-cli -c -e -u "$url" --raw GET "$prefix:popular")
 [ -n "$list" ] || list='{"items":[],"scores":[]}'  # Nothing is published yet.
 printf '%s\n' "$list"
