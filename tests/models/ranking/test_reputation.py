@@ -50,6 +50,12 @@ def test_a_push_reaches_few_lists(store, push, item):
     assert item not in store.popular().items
 
 
+def test_a_rush_of_new_accounts_hardly_lifts_an_item_that_regulars_know(store):
+    before = reach(store, "i60")
+    store.apply([event(f"fake{n}", "i60", 5) for n in range(24)])
+    assert reach(store, "i60") < before + 0.05
+
+
 def test_the_same_push_works_with_the_defence_off():
     assert (
         reach(fed(traffic(8000) + PUSHES["a dozen ratings"]("unknown"), k=10, defence=False), "unknown") > 0.5

@@ -34,14 +34,18 @@ class Case:
         )
 
     def count(self, kind, half_life, newest=None):
-        """Over everyone, and as credited."""
+        """Over everyone, as credited, and over established accounts."""
         slots = self.slots[:newest]
         weights = slots["weights"][:, kind] * 0.5 ** (np.arange(len(slots)) / half_life)
         everyone, established = (
             np.bincount(slots["item"], weights * share, len(self.data.items))[self.items]
             for share in (1, slots["reputation"])
         )
-        return everyone, np.minimum(everyone, established * (1 + 4 * self.odds) + (self.odds / 6) ** 3)
+        return (
+            everyone,
+            np.minimum(everyone, established * (1 + 4 * self.odds) + (self.odds / 6) ** 3),
+            established,
+        )
 
     def check(self, feature, expected):
         assert np.ptp(expected) > 0
@@ -54,13 +58,17 @@ def case(request):
 
 
 def test_trending(case):
-    counts = {f"attention-{life}": case.count(ATTENTION, life) for life in (100, 400, 1600, 6400, 50_000)}
-    counts |= {"trending": case.count(LIKE, 2000), "likes-16000": case.count(LIKE, 16_000)}
-    assert np.less(*counts["attention-100"][::-1]).any()
-    for feature, (_, credited) in counts.items():
-        case.check(feature, 1 + 4 * case.support * credited)
+    everyone, _, established = case.count(ATTENTION, 1600)
+    plausible = 4 * case.odds * established + (case.odds / 6) ** 3 + 2
+    share = np.minimum(plausible / np.maximum(everyone - established, 1e-9), 1) ** 3
+    assert share.min() < 0.5
+    counts = {f"attention-{life}": (ATTENTION, life) for life in (100, 400, 1600, 6400, 50_000)}
+    for feature, count in (counts | {"trending": (LIKE, 2000), "likes-16000": (LIKE, 16_000)}).items():
+        _, credited, established = case.count(*count)
+        value = share * credited + (1 - share) * np.minimum(credited, established * (1 + case.odds))
+        case.check(feature, 1 + 4 * case.support * value)
     weights = case.slots["weights"].sum(axis=0) + 1
-    most = 10 * weights[FIRST_LIKE] / weights[LIKE] * counts["likes-16000"][1]
+    most = (1 + 9 * share) * weights[FIRST_LIKE] / weights[LIKE] * value
     case.check("first-likes", 1 + 4 * case.support * np.minimum(case.count(FIRST_LIKE, 16_000)[0], most))
 
 

@@ -1,7 +1,8 @@
 """What is being rated and liked now, at several half-lives: x = 1 + support * count / FLOOR.
 
-New accounts count as far as established ones confirm them (see `reputation`). `support` is below 1 for an
-item with very few likes, since one account makes no trend.
+New accounts count as far as established ones confirm them (see `reputation`). Where they rush to an item,
+they count only as far as they would on any other. `support` is below 1 for an item with very few likes, since
+one account makes no trend.
 """
 
 from typing import ClassVar
@@ -9,13 +10,15 @@ from typing import ClassVar
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.kernel import bare_helper, bare_kernel
 from freshrec_workers.models.ranking.candidates import Candidates, offer
-from freshrec_workers.models.ranking.reputation import credited
+from freshrec_workers.models.ranking.reputation import EXCESS, credited, unconfirmed
 from freshrec_workers.models.ranking.signals.signal import Signal
 from freshrec_workers.models.ranking.timeline import COUNTS, FIRST_LIKES, SLOW_LIKES
 from freshrec_workers.models.ranking.totals import LIKES
 
 FLOOR = 0.25  # Counts well under this are all alike.
 FULL_SUPPORT = 2  # Likes.
+BY_CHANCE = 2.0  # New accounts that any item may draw at about the same time.
+_RUSH = 2  # The count, attention-1600, in which a rush of new accounts is looked for.
 FIRST_LIKE_EXCESS = 10.0  # First likes may be this many times as common on an item as they are in the stream.
 
 
@@ -40,8 +43,15 @@ class Trending(Signal):
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
         timeline, totals = self.stats.timeline, self.stats.totals.sums.values
-        most_first = FIRST_LIKE_EXCESS * timeline.first_like_weight
-        _score(candidates, timeline.sums.values, timeline.decay(), totals, timeline.odds, most_first, values)
+        _score(
+            candidates,
+            timeline.sums.values,
+            timeline.decay(),
+            totals,
+            timeline.odds,
+            timeline.first_like_weight,
+            values,
+        )
 
 
 @bare_kernel
@@ -62,6 +72,15 @@ def support(likes: float) -> float:
     return min(max(likes, 0.0) / FULL_SUPPORT, 1.0)
 
 
+@bare_helper
+def _plausibility(sums: Array, decay: Array, odds: float) -> float:
+    """1, unless far more new accounts have lately come to an item than its established ones would explain.
+    Then it falls so fast that each further account lowers what they gain together."""
+    established = max(sums[COUNTS + _RUSH] * decay[_RUSH], 0.0)
+    plausible = EXCESS * odds * established + unconfirmed(odds) + BY_CHANCE
+    return (plausible / max(sums[_RUSH] * decay[_RUSH] - established, plausible)) ** 3
+
+
 @bare_kernel
 def _score(
     candidates: Candidates,
@@ -69,15 +88,18 @@ def _score(
     decay: Array,
     totals: Array,
     odds: float,
-    most_first: float,
+    first_like_weight: float,
     values: Array,
 ) -> None:
     for n in range(len(candidates.users)):
         for at, item in enumerate(candidates.items[n, : candidates.sizes[n]]):
             own, gain, likes = sums[item], support(totals[item, LIKES]) / FLOOR, 0.0
+            share = _plausibility(own, decay, odds)
             for count in range(FIRST_LIKES):
-                value = credited(own[COUNTS + count] * decay[count], own[count] * decay[count], odds)
+                established = own[COUNTS + count] * decay[count]
+                value = credited(established, own[count] * decay[count], odds)
+                value -= (1 - share) * max(value - max(established, 0.0) * (1 + odds), 0.0)
                 values[count, n, at], likes = 1 + gain * value, value if count == SLOW_LIKES else likes
             # First likes come from new accounts by their nature, so the item's other likes confirm them.
-            first_likes = max(own[FIRST_LIKES] * decay[FIRST_LIKES], 0.0)
-            values[FIRST_LIKES, n, at] = 1 + gain * min(first_likes, most_first * likes)
+            most = first_like_weight * likes * (1 + share * (FIRST_LIKE_EXCESS - 1))
+            values[FIRST_LIKES, n, at] = 1 + gain * min(max(own[FIRST_LIKES] * decay[FIRST_LIKES], 0.0), most)
