@@ -102,7 +102,7 @@ def test_a_commit_that_an_acl_would_cut_short_writes_nothing(settings, private_r
         store = Store.create(redis.Redis.from_url(url, username="worker", password="word"), settings, TOPIC)
         lease = ShardLease(store, [0])
         before = dump(admin, settings.prefix)
-        with pytest.raises(redis.ResponseError, match=r"(?i)permission") if lack else nullcontext():
+        with pytest.raises(redis.ResponseError, match=r"(?i)permission|can.t run") if lack else nullcontext():
             lease.send(of_every_kind(store))
         assert (dump(admin, settings.prefix) == before) == bool(lack)
 

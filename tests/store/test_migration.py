@@ -7,8 +7,9 @@ import pytest
 
 from freshrec.errors import FreshrecError
 from freshrec.topic import shard_of
-from freshrec_workers.store import sole_lease
+from freshrec_workers.store import migration, sole_lease
 from freshrec_workers.store.audit import audit
+from freshrec_workers.store.export import exported
 from freshrec_workers.store.maintenance import open_for_worker
 from freshrec_workers.store.rejects import reject_counts
 from freshrec_workers.store.store import DivergedError, Store
@@ -84,3 +85,11 @@ def test_a_migration_does_not_hide_what_was_lost_before(lost, events, settings, 
     holders.restart()
     holders.send(events)
     assert_stored(settings, events)
+
+
+def test_no_time_stays_in_the_future(events, settings, redis_client, monkeypatch):
+    monkeypatch.setattr(migration, "_now", lambda: 1_000_000)
+    store = open_for_worker(redis_client, settings, TOPIC, lambda seconds: False, list)
+    stored = [event for batch in exported(store, settings) for event in batch]
+    assert {None, "erased", "item", "user"} <= {event.op for event in stored}
+    assert {event.ts for event in stored} == {1.0}

@@ -3,8 +3,10 @@
 Each commit moves a part from the old keys to the new, so what is left to do is what is still there: a
 migration that was killed just begins again, and Redis never needs room for two stores. Factors and weights
 are dropped, and learned again from the rows. Published lists stay as they are until they are refreshed.
+Format 1 kept times up to a day ahead. They become the present, or else no erase or hide could outdate them.
 """
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +14,11 @@ import msgspec
 import numpy as np
 
 from freshrec.topic import shard_of
+from freshrec_workers.data.arrays import MICROSECONDS
+from freshrec_workers.data.descriptions import FIELDS
 from freshrec_workers.store.commit import Commit
-from freshrec_workers.store.layout import FORMAT, ShardState, decode_reject
-from freshrec_workers.store.records import NEIGHBOUR, STORED_FACT
+from freshrec_workers.store.layout import FORMAT, ShardState, decode_reject, encode
+from freshrec_workers.store.records import NEIGHBOUR, STORED_FACT, decode_description
 from freshrec_workers.store.sole_lease import SoleLease
 from freshrec_workers.store.store import Store
 
@@ -61,13 +65,14 @@ def migrate(store: Store, pause: Callable[[float], Any]) -> None:
         lease.states[0].lost = True
         _move_users(lease, Commit(), [key[len(old + "row:") :] for key in set(keys)])
 
-    _move_hash(lease, "item-descriptions", lambda item: shard_of(item.decode(), len(shards)))
+    _move_hash(lease, "item-descriptions", lambda item: shard_of(item.decode(), len(shards)), _not_ahead)
     _move_hash(lease, "due", lambda number: int(number) % len(shards))
     _move_hash(lease, "tags", lambda tag: 0)
     _move_hash(lease, "rejected", lambda reason: 0)
     for erasures in lease.parts(old + "erasures", "zscan"):
         commit = Commit()
-        commit.pairs("ZADD", store.shard(0).erasures, list(map(int, erasures.values())), list(erasures))
+        times = [min(int(ts), _now()) for ts in erasures.values()]
+        commit.pairs("ZADD", store.shard(0).erasures, times, list(erasures))
         commit.bulk("ZREM", old + "erasures", list(erasures))
         lease.step(commit)
 
@@ -114,6 +119,7 @@ def _move_users(lease: SoleLease, commit: Commit, users: list[bytes]) -> None:
         state.lost |= not log and bool(had_entries or not said)
         state.lost |= len(log or b"") % _OLD_FACT.itemsize > 0
         if len(facts := _converted(log or b"", _OLD_FACT, STORED_FACT)):
+            facts["ts"] = np.minimum(facts["ts"], _now())
             commit.set([keys.row_of(user)], [facts.tobytes()])
             item_keys.setdefault(shard, set()).update(facts["item"].tolist())
             state.logged += len(facts)
@@ -124,7 +130,7 @@ def _move_users(lease: SoleLease, commit: Commit, users: list[bytes]) -> None:
                 "HSET", keys.neighbours, user, _converted(neighbours, _OLD_NEIGHBOUR, NEIGHBOUR).tobytes()
             )
         if said:
-            commit.call("HSET", keys.user_descriptions, user, said)
+            commit.call("HSET", keys.user_descriptions, user, _not_ahead(said))
     for shard, own in item_keys.items():
         fields = [key.to_bytes(8, "little") for key in own]
         ids = store.fields([(old + "item-names", fields)])
@@ -137,15 +143,29 @@ def _move_users(lease: SoleLease, commit: Commit, users: list[bytes]) -> None:
     lease.step(commit)
 
 
-def _move_hash(lease: SoleLease, name: str, shard_of_field: Callable[[bytes], int]) -> None:
-    """Move a hash whose values are the same in both formats."""
+def _move_hash(
+    lease: SoleLease,
+    name: str,
+    shard_of_field: Callable[[bytes], int],
+    convert: Callable[[bytes], bytes] = bytes,
+) -> None:
     store = lease.store
     for part in lease.parts(store.keys.prefix + name):
         commit = Commit()
         for field, value in part.items():
-            commit.call("HSET", store.shard(shard_of_field(field)).prefix + name, field, value)
+            commit.call("HSET", store.shard(shard_of_field(field)).prefix + name, field, convert(value))
         commit.bulk("HDEL", store.keys.prefix + name, list(part))
         lease.step(commit)
+
+
+def _not_ahead(description: bytes) -> bytes:
+    said, now = decode_description(description), _now()
+    ahead = {f"{field}_ts": now for field in FIELDS if getattr(said, f"{field}_ts") > now}
+    return encode(msgspec.structs.replace(said, **ahead)) if ahead else description
+
+
+def _now() -> int:
+    return int(time.time() * MICROSECONDS)
 
 
 def _converted(packed: bytes, old: np.dtype, new: np.dtype) -> np.ndarray:
