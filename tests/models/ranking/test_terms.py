@@ -38,7 +38,7 @@ def test_the_index_follows_changes_and_its_memory_levels_off():
                 want.pop(item, None)
                 want[item] = its_terms[:MOST_TERMS]
 
-        (spans, pool, counted, _), names = index.arrays, index.vocabulary.ids
+        (spans, pool, counted, *_), names = index.arrays, index.vocabulary.ids
         assert {item: [names[term] for term in pool["term"][slice(*spans[item])]] for item in want} == want
         assert set(index.vocabulary.index) == {term for its_terms in want.values() for term in its_terms}
         assert index.items == sum(map(bool, want.values()))

@@ -25,6 +25,7 @@ class Terms(NamedTuple):
     pool: Array
     terms: Array
     log_items: float
+    version: int  # It changes whenever an IDF may have.
 
 
 class TermIndex:
@@ -36,11 +37,13 @@ class TermIndex:
         self._terms = self.vocabulary.column("term", _TERM)
         self._spans = items.column(f"{name} spans", np.int32, 2)
         self._pool = np.zeros(1, _POSTING)
-        self._used = 1
+        self._used = self._version = 1
 
     @property
     def arrays(self) -> Terms:
-        return Terms(self._spans.values, self._pool, self._terms.values, float(np.log1p(self.items)))
+        return Terms(
+            self._spans.values, self._pool, self._terms.values, float(np.log1p(self.items)), self._version
+        )
 
     def put(self, items: Indices, terms: Sequence[Sequence[str]]) -> None:
         """Replace these items' terms. Each item's must be distinct."""
@@ -55,6 +58,7 @@ class TermIndex:
         numbers, sizes = indices([vocabulary.index[term] for term in flat]), indices(list(map(len, kept)))
         self._used, gained, losses = _put(self.arrays, start, items, numbers, sizes, lost)
         self.items += gained
+        self._version += self._used > start or losses > 0
         if losses:
             lost = np.unique(lost[:losses])
             vocabulary.retire(lost[self._terms.values["carriers"][lost] == 0])
@@ -71,8 +75,14 @@ class TermIndex:
 
 
 @inline_kernel
-def postings_of(index: Terms, item: int) -> Array:
-    return index.pool[np.uint32(index.spans[np.uint32(item), 0]) : np.uint32(index.spans[np.uint32(item), 1])]
+def places_of(index: Terms, item: int) -> range:
+    """Where an item's postings are in the pool. Unsigned, which spares the checks for negative indices."""
+    return range(np.uint64(index.spans[np.uint32(item), 0]), np.uint64(index.spans[np.uint32(item), 1]))
+
+
+@bare_helper
+def term_count(index: Terms, item: int) -> int:
+    return index.spans[np.uint32(item), 1] - index.spans[np.uint32(item), 0]
 
 
 @bare_helper

@@ -14,17 +14,26 @@ from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.keys import key_of
 from freshrec_workers.models.ranking.signals.exploration import chance_of, ignored_column
 from freshrec_workers.models.ranking.signals.signal import Signal
-from freshrec_workers.models.ranking.term_index import MOST_TERMS, TermIndex, Terms, idf_of, postings_of
+from freshrec_workers.models.ranking.term_index import (
+    MOST_TERMS,
+    TermIndex,
+    Terms,
+    idf_of,
+    places_of,
+    term_count,
+)
 from freshrec_workers.models.rating.top import keep_top, number_of
 
 # The weight of each own item, newest first, in the recent profile and in the lasting one.
 RECENCY = np.array([(1 + np.arange(OWN) / 1.5) ** -2.0, 1 / (1 + np.arange(OWN) / 20)], np.float32)
-PROFILED, SEEDS = 30, 10  # The own items that make up a profile for scoring, and one for proposing.
+PROFILED, SEEDS = 30, 6  # The own items that make up a profile for scoring, and one for proposing.
 GAIN = 20.0  # Turns a cosine into a feature.
-FOLLOWED, POSTINGS = 8, 32  # Candidates come from a profile's heaviest terms, and the newest items of each.
+FOLLOWED, POSTINGS = 6, 24  # Candidates come from a profile's heaviest terms, and the newest items of each.
 
 # `origin` is 1 + the newest own item with the term.
 _PROFILE = np.dtype([("recent", "f4"), ("lasting", "f4"), ("origin", "i4")])
+_MASSES = RECENCY.cumsum(axis=1)
+_LENGTH = np.dtype([("length", "f4"), ("version", "u4")])  # An item's, as of that version of the index.
 _INDEXED_AT_ONCE = 10_000
 
 
@@ -33,6 +42,7 @@ class Scratch(NamedTuple):
 
     profile: Array  # By term.
     matches: Array  # By item.
+    lengths: Array  # By item, and kept.
     terms: Indices
     met: Indices
     keys: Array
@@ -51,6 +61,7 @@ class Content(Signal):
         self._indexed = items.column(f"{self.name} indexed", np.bool_)
         self._profile = self.index.vocabulary.column("profile", _PROFILE)
         self._matches = items.column(f"{self.name} matches", np.float32)
+        self._lengths = items.column(f"{self.name} lengths", _LENGTH)
         self._ignored = ignored_column(items)
         most = max(PROFILED * MOST_TERMS, FOLLOWED * POSTINGS) + 1
         self._lists = np.zeros(most, np.int32), np.zeros(most, np.int32), np.zeros(most, np.int64)
@@ -81,30 +92,34 @@ class Content(Signal):
             _propose(candidates, self.index.arrays, self.scratch(), totals, ignored, *self.quotas)
 
     def scratch(self) -> Scratch:
-        return Scratch(self._profile.values, self._matches.values, *self._lists)
+        return Scratch(self._profile.values, self._matches.values, self._lengths.values, *self._lists)
 
 
 @bare_helper
-def length_of(index: Terms, item: int) -> np.float32:
-    squares = np.float32(1e-12)
-    for posting in postings_of(index, item):
-        squares += idf_of(index, posting["term"]) ** 2
-    return np.sqrt(squares)
+def length_of(index: Terms, scratch: Scratch, item: int) -> np.float32:
+    """Of an item's TF-IDF vector."""
+    known = scratch.lengths[np.uint32(item)]
+    if known["version"] != np.uint32(index.version):
+        squares = np.float32(1e-12)
+        for place in places_of(index, item):
+            squares += idf_of(index, index.pool[place]["term"]) ** 2
+        known["length"], known["version"] = np.sqrt(squares), index.version
+    return known["length"]
 
 
 @bare_kernel
 def fill_profile(candidates: Candidates, n: int, most: int, index: Terms, scratch: Scratch) -> int:
     """Make list n's profiles, each term's part times its IDF once more. List the terms, and count them."""
     count, size = 0, min(candidates.own_sizes[n], most)
-    recent_mass, lasting_mass = RECENCY[0, :size].sum(), RECENCY[1, :size].sum()
+    recent_mass, lasting_mass = _MASSES[0, max(size - 1, 0)], _MASSES[1, max(size - 1, 0)]
     for back in range(size):
         item, liking = candidates.own[n, back], candidates.strengths[n, back] ** 2
         if not liking:
             continue
-        unit = liking / length_of(index, item)
+        unit = liking / length_of(index, scratch, item)
         recent, lasting = unit * RECENCY[0, back] / recent_mass, unit * RECENCY[1, back] / lasting_mass
-        for posting in postings_of(index, item):
-            term = posting["term"]
+        for place in places_of(index, item):
+            term = index.pool[place]["term"]
             cell, square = scratch.profile[np.uint32(term)], idf_of(index, term) ** 2
             if not cell["origin"]:
                 scratch.terms[count], cell["origin"] = term, item + 1
@@ -160,7 +175,7 @@ def _propose(
         met = scratch.met[: _match(index, scratch, terms)]
         clear_profile(scratch, terms)
         for item in met:
-            scratch.matches[item] /= np.sqrt(np.float32(len(postings_of(index, item))))
+            scratch.matches[item] /= np.sqrt(np.float32(term_count(index, item)))
         for quota, exploring in ((best, False), (untried, True)):
             free = 0
             for at, item in enumerate(met):

@@ -12,9 +12,10 @@ from freshrec_workers.data.kernel import bare_helper, bare_kernel
 from freshrec_workers.models.ranking.candidates import Candidates
 from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.signals.content import RECENCY, Content
-from freshrec_workers.models.ranking.term_index import Terms, idf_of, postings_of
+from freshrec_workers.models.ranking.term_index import Terms, idf_of, places_of, term_count
 
 SHRINKAGE = 1.0, 5.0  # Average items that every user is taken to have liked as well, by feature.
+REMEMBERED = 60  # Own items.
 IN_FASHION = 80  # The items of each trend among which a tag's usual share is counted.
 # An own item is named as the reason if it has all of an item's tags, and these are rare: their IDFs add up
 # to CLEAR, or one has no more than FEW items.
@@ -49,19 +50,22 @@ def _count_usual(index: Terms, trending: Indices, depths: Array, tastes: Array, 
     for row, depth in enumerate(depths):
         for item in trending[row, : min(depth, IN_FASHION)]:
             count += 1
-            for posting in postings_of(index, item):
-                tastes[np.uint32(posting["term"])]["usual"] += step
+            for place in places_of(index, item):
+                tastes[np.uint32(index.pool[place]["term"])]["usual"] += step
     return count
 
 
 @bare_helper
 def _origin_of(index: Terms, item: int, tastes: Array) -> int:
-    tags, rarity = postings_of(index, item), 0.0
-    origin = tastes[tags[0]["term"]]["origin"]
-    for posting in tags:
-        if tastes[np.uint32(posting["term"])]["origin"] != origin:
+    origin, rarity = tastes[index.pool[index.spans[item, 0]]["term"]]["origin"], 0.0
+    for place in places_of(index, item):
+        if tastes[np.uint32(index.pool[place]["term"])]["origin"] != origin:
             return -1
-        rarity += CLEAR if index.terms[posting["term"]]["carriers"] <= FEW else idf_of(index, posting["term"])
+        rarity += (
+            CLEAR
+            if index.terms[index.pool[place]["term"]]["carriers"] <= FEW
+            else idf_of(index, index.pool[place]["term"])
+        )
     return origin - 1 if rarity >= CLEAR else -1
 
 
@@ -77,30 +81,35 @@ def _score(
 ) -> None:
     usual = np.float32(_count_usual(index, trending, depths, tastes, 1.0) + 2)
     for n in range(len(candidates.users)):
-        own, (recent_mass, lasting_mass) = candidates.own[n, : candidates.own_sizes[n]], SHRINKAGE
+        own, (recent_mass, lasting_mass) = (
+            candidates.own[n, : min(candidates.own_sizes[n], REMEMBERED)],
+            SHRINKAGE,
+        )
         for back in range(len(own) - 1, -1, -1):
-            tags = postings_of(index, own[back])
-            liking = candidates.strengths[n, back] ** 2 * np.float32(len(tags) > 0)
+            liking = candidates.strengths[n, back] ** 2 * np.float32(term_count(index, own[back]) > 0)
             recent, lasting = liking * RECENCY[0, back], liking * RECENCY[1, back]
             recent_mass, lasting_mass = recent_mass + recent, lasting_mass + lasting
-            for posting in tags[: len(tags) * (liking > 0)]:
-                taste = tastes[np.uint32(posting["term"])]
+            if not liking:
+                continue
+            for place in places_of(index, own[back]):
+                taste = tastes[np.uint32(index.pool[place]["term"])]
                 lift = usual / (taste["usual"] + np.float32(2))
                 taste["recent"] += recent * lift
                 taste["lasting"] += lasting * lift
                 taste["origin"] = own[back] + 1
         for at, item in enumerate(candidates.items[n, : candidates.sizes[n] if len(own) else 0]):
-            tags = postings_of(index, item)
+            tags = np.float32(term_count(index, item))
             recent = lasting = np.float32(0)
-            for posting in tags:
-                taste = tastes[np.uint32(posting["term"])]
+            for place in places_of(index, item):
+                taste = tastes[np.uint32(index.pool[place]["term"])]
                 recent, lasting = recent + taste["recent"], lasting + taste["lasting"]
-            if len(tags):
-                values[0, n, at] = (recent / len(tags) + SHRINKAGE[0]) / recent_mass
-                values[1, n, at] = (lasting / len(tags) + SHRINKAGE[1]) / lasting_mass
+            if tags:
+                values[0, n, at] = (recent / tags + SHRINKAGE[0]) / recent_mass
+                values[1, n, at] = (lasting / tags + SHRINKAGE[1]) / lasting_mass
+            if values[1, n, at] > 1:
                 origins[n, at] = _origin_of(index, item, tastes)
         for item in own:
-            for posting in postings_of(index, item):
-                taste = tastes[np.uint32(posting["term"])]
+            for place in places_of(index, item):
+                taste = tastes[np.uint32(index.pool[place]["term"])]
                 taste["recent"] = taste["lasting"] = taste["origin"] = 0
     _count_usual(index, trending, depths, tastes, -1.0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.descriptions import Description
-from freshrec_workers.data.kernel import bare_kernel
+from freshrec_workers.data.kernel import bare_helper, bare_kernel
 from freshrec_workers.models.ranking.candidates import Candidates
 from freshrec_workers.models.ranking.signals.content import (
     GAIN,
@@ -17,10 +17,11 @@ from freshrec_workers.models.ranking.signals.content import (
     fill_profile,
     length_of,
 )
-from freshrec_workers.models.ranking.term_index import Terms, idf_of, postings_of
+from freshrec_workers.models.ranking.term_index import Terms, idf_of, places_of
 from freshrec_workers.models.ranking.tokens import tokens
 
 RELATED = 0.4  # From this cosine on, an own item is fit to be named as the reason.
+NOTICEABLE = 0.03  # A lower mean cosine does too little for a score to be its reason.
 
 
 class Words(Content):
@@ -46,30 +47,35 @@ def _is_link(text: str) -> bool:
     return text.startswith(("http://", "https://", "/", "data:"))
 
 
+@bare_helper
+def _origin_of(index: Terms, scratch: Scratch, item: int) -> int:
+    """The newest own item with this one's heaviest word, if the two are related, or else -1."""
+    heaviest, shared, origin = np.float32(0), np.float32(0), 0
+    for place in places_of(index, item):
+        cell = scratch.profile[np.uint32(index.pool[place]["term"])]
+        origin, heaviest = (
+            cell["origin"] if cell["lasting"] > heaviest else origin,
+            max(heaviest, cell["lasting"]),
+        )
+    for place in places_of(index, item):
+        term = index.pool[place]["term"]
+        shared += (scratch.profile[np.uint32(term)]["origin"] == origin) * idf_of(index, term) ** 2
+    lengths = length_of(index, scratch, item) * length_of(index, scratch, origin - 1)
+    return origin - 1 if shared >= RELATED * lengths else -1
+
+
 @bare_kernel
 def _score(candidates: Candidates, index: Terms, scratch: Scratch, values: Array, origins: Indices) -> None:
-    profile = scratch.profile
+    pool, profile = index.pool, scratch.profile
     for n in range(len(candidates.users)):
         terms = fill_profile(candidates, n, PROFILED, index, scratch)
         for at, item in enumerate(candidates.items[n, : candidates.sizes[n] if terms else 0]):
-            recent = lasting = heaviest = known = np.float32(0)
-            squares, origin = np.float32(1e-12), 0
-            for posting in postings_of(index, item):
-                cell, square = profile[np.uint32(posting["term"])], idf_of(index, posting["term"]) ** 2
-                recent, lasting, squares = (
-                    recent + cell["recent"],
-                    lasting + cell["lasting"],
-                    squares + square,
-                )
-                known += square * np.float32(cell["origin"] > 0)
-                origin = cell["origin"] if cell["lasting"] > heaviest else origin
-                heaviest = max(heaviest, cell["lasting"])
-            length, shared = np.sqrt(squares), np.float32(0)
-            values[0, n, at], values[1, n, at] = 1 + GAIN * recent / length, 1 + GAIN * lasting / length
-            if origin and known >= RELATED**2 * squares:  # Or no own item could reach that cosine.
-                for posting in postings_of(index, item):
-                    of_origin = profile[np.uint32(posting["term"])]["origin"] == origin
-                    shared += of_origin * idf_of(index, posting["term"]) ** 2
-                if shared >= RELATED * length * length_of(index, origin - 1):
-                    origins[n, at] = origin - 1
+            recent = lasting = np.float32(0)
+            for place in places_of(index, item):
+                cell = profile[np.uint32(pool[place]["term"])]
+                recent, lasting = recent + cell["recent"], lasting + cell["lasting"]
+            scale = np.float32(GAIN) / length_of(index, scratch, item)
+            values[0, n, at], values[1, n, at] = 1 + scale * recent, 1 + scale * lasting
+            if scale * max(recent, lasting) >= GAIN * NOTICEABLE:
+                origins[n, at] = _origin_of(index, scratch, item)
         clear_profile(scratch, terms)
