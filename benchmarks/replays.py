@@ -34,7 +34,7 @@ def beside_peers(rig: Rig) -> Iterator[Figure]:
                 faster = lists["rtrec"].cpu_seconds / own.cpu_seconds
                 seconds = f"{own.cpu_seconds:.1f}", f"rtrec {lists['rtrec'].cpu_seconds:.1f}"
                 yield Figure(
-                    "… CPU-seconds of that replay", *seconds, f"10 times faster; {faster:.1f}", faster >= 10
+                    "… CPU-seconds of that replay", *seconds, f"40 times faster; {faster:.1f}", faster >= 40
                 )
             if errors := {result.system: result.value for result in results if result.measure == "RMSE"}:
                 lower = 1 - errors["freshrec"] / errors["river"]

@@ -2,7 +2,7 @@
 
     pip install sentence-transformers
     python examples/item_vectors.py movies.csv --id movieId --text title > vectors.jsonl
-    freshrec send < vectors.jsonl
+    freshrec load vectors.jsonl
 
 The first run downloads the model, about 90 MB. Use one model for the whole catalogue.
 """

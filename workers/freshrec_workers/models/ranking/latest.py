@@ -1,4 +1,4 @@
-"""The latest few users, or items, that carry each tag."""
+"""The latest few users who carry each tag, and how kernels read tags."""
 
 import numpy as np
 

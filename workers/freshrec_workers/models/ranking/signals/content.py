@@ -13,7 +13,7 @@ from freshrec_workers.models.ranking.candidates import OWN, Candidates, is_barre
 from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.keys import key_of
 from freshrec_workers.models.ranking.signals.exploration import chance_of, ignored_column
-from freshrec_workers.models.ranking.signals.signal import Signal
+from freshrec_workers.models.ranking.signals.signal import Signal, shared_column
 from freshrec_workers.models.ranking.term_index import (
     MOST_TERMS,
     TermIndex,
@@ -28,7 +28,9 @@ from freshrec_workers.models.rating.top import keep_top, number_of
 RECENCY = np.array([(1 + np.arange(OWN) / 1.5) ** -2.0, 1 / (1 + np.arange(OWN) / 20)], np.float32)
 PROFILED, SEEDS = 30, 6  # The own items that make up a profile for scoring, and one for proposing.
 GAIN = 20.0  # Turns a cosine into a feature.
-FOLLOWED, POSTINGS = 6, 24  # Candidates come from a profile's heaviest terms, and the newest items of each.
+# Candidates come from a profile's heaviest terms, and the newest items of each.
+FOLLOWED, POSTINGS = 6, 24
+MOST_MET = 1000
 
 # `origin` is 1 + the newest own item with the term.
 _PROFILE = np.dtype([("recent", "f4"), ("lasting", "f4"), ("origin", "i4")])
@@ -60,10 +62,10 @@ class Content(Signal):
         self.index = TermIndex(items, self.name)
         self._indexed = items.column(f"{self.name} indexed", np.bool_)
         self._profile = self.index.vocabulary.column("profile", _PROFILE)
-        self._matches = items.column(f"{self.name} matches", np.float32)
+        self._matches = shared_column(items, "matches", np.float32)
         self._lengths = items.column(f"{self.name} lengths", _LENGTH)
         self._ignored = ignored_column(items)
-        most = max(PROFILED * MOST_TERMS, FOLLOWED * POSTINGS) + 1
+        most = max(PROFILED * MOST_TERMS, MOST_MET) + 1
         self._lists = np.zeros(most, np.int32), np.zeros(most, np.int32), np.zeros(most, np.int64)
 
     def terms_of(self, said: Description) -> Sequence[str]:
@@ -89,7 +91,7 @@ class Content(Signal):
     def propose(self, candidates: Candidates) -> None:
         if self.index.items:
             totals, ignored = self.stats.totals.sums.values, self._ignored.values
-            _propose(candidates, self.index.arrays, self.scratch(), totals, ignored, *self.quotas)
+            _propose(candidates, self.index.arrays, self.scratch(), totals, ignored, self.quotas)
 
     def scratch(self) -> Scratch:
         return Scratch(self._profile.values, self._matches.values, self._lengths.values, *self._lists)
@@ -137,19 +139,19 @@ def clear_profile(scratch: Scratch, count: int) -> None:
 
 
 @bare_kernel
-def _match(index: Terms, scratch: Scratch, terms: int) -> int:
+def match(index: Terms, scratch: Scratch, terms: int, followed: int, postings: int) -> int:
     """Add up, for the newest items of the profile's heaviest terms, what they share with it. Count them."""
     pool, keys, shared, count = index.pool, scratch.keys, 0, 0
     for term in scratch.terms[:terms]:
         keys[shared] = key_of(scratch.profile[term]["recent"] + scratch.profile[term]["lasting"], term)
         shared += index.terms[term]["carriers"] > 1
-    for key in keys[: keep_top(keys, shared, FOLLOWED)]:
+    for key in keys[: keep_top(keys, shared, followed)]:
         term = number_of(key)
         at, weight = (
             index.terms[term]["newest"],
             scratch.profile[term]["recent"] + scratch.profile[term]["lasting"],
         )
-        for _ in range(POSTINGS if weight > 0 else 0):
+        for _ in range(postings if weight > 0 else 0):
             item = pool[at]["item"]
             if at and item >= 0:
                 scratch.met[count] = item
@@ -160,29 +162,42 @@ def _match(index: Terms, scratch: Scratch, terms: int) -> int:
 
 
 @bare_kernel
+def offer_matches(
+    candidates: Candidates,
+    n: int,
+    scratch: Scratch,
+    met: Indices,
+    totals: Array,
+    ignored: Array,
+    quotas: tuple[int, ...],
+) -> None:
+    """Offer the best of the items that were `met`, then the best untried ones, and clear their matches."""
+    items, sizes, barred, keys = candidates.items, candidates.sizes, candidates.barred, scratch.keys
+    for exploring, quota in enumerate(quotas):
+        free = 0
+        for at, item in enumerate(met):
+            weight = scratch.matches[item] * (chance_of(totals, ignored, item) if exploring else 1.0)
+            keys[free] = key_of(weight, len(met) - at)  # A tie goes to the newer item.
+            free += weight > 0 and not is_barred(barred, n, item)
+        for key in keys[: keep_top(keys, free, quota)]:
+            offer(items, sizes, barred, n, met[len(met) - number_of(key)])
+    for item in met:
+        scratch.matches[item] = 0
+
+
+@bare_kernel
 def _propose(
     candidates: Candidates,
     index: Terms,
     scratch: Scratch,
     totals: Array,
     ignored: Array,
-    best: int,
-    untried: int,
+    quotas: tuple[int, ...],
 ) -> None:
-    items, sizes, barred, keys = candidates.items, candidates.sizes, candidates.barred, scratch.keys
     for n in range(len(candidates.users)):
         terms = fill_profile(candidates, n, SEEDS, index, scratch)
-        met = scratch.met[: _match(index, scratch, terms)]
+        met = scratch.met[: match(index, scratch, terms, FOLLOWED, POSTINGS)]
         clear_profile(scratch, terms)
         for item in met:
             scratch.matches[item] /= np.sqrt(np.float32(term_count(index, item)))
-        for quota, exploring in ((best, False), (untried, True)):
-            free = 0
-            for at, item in enumerate(met):
-                weight = scratch.matches[item] * (chance_of(totals, ignored, item) if exploring else 1.0)
-                keys[free] = key_of(weight, len(met) - at)  # A tie goes to the newer item.
-                free += weight > 0 and not is_barred(barred, n, item)
-            for key in keys[: keep_top(keys, free, quota)]:
-                offer(items, sizes, barred, n, met[len(met) - number_of(key)])
-        for item in met:
-            scratch.matches[item] = 0
+        offer_matches(candidates, n, scratch, met, totals, ignored, quotas)

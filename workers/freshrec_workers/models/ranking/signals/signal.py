@@ -12,9 +12,9 @@ from freshrec_workers.models.ranking.candidates import Candidates
 from freshrec_workers.models.ranking.item_stats import ItemStats
 
 
-def shared_column(table: Table, name: str, dtype: DTypeLike) -> Column:
-    """A column that several signals use, made by the first."""
-    return table.columns.get(name) or table.column(name, dtype)
+def shared_column(table: Table, name: str, dtype: DTypeLike, *shape: int) -> Column:
+    """A column that is made by the first to ask for it."""
+    return table.columns.get(name) or table.column(name, dtype, *shape)
 
 
 class Signal(Model):
