@@ -104,7 +104,10 @@ def stored_state(settings):
                 assert shard_of(user.removeprefix(VISITOR), store.meta.shards) == shard
                 rows.discard(keys.row_of(name))
                 log = struct.iter_unpack("<QqfBI", redis.get(keys.row_of(name)) or b"")
-                facts = [(items[key], kind, rating, ts, origin) for key, ts, rating, kind, origin in log]
+                facts = [
+                    (items.get(key, "an item with no name"), kind, rating, ts, origin)
+                    for key, ts, rating, kind, origin in log
+                ]
                 if merged := state_of_log(facts):
                     state[user] = merged
         assert not rows, "a row belongs to nobody"
@@ -147,7 +150,13 @@ def assert_stored(settings, events):
     """The part of `assert_exact` that needs no lists. Returns the expected rows and descriptions."""
     retentions = {name: seconds_in(text) for name in RETENTIONS if (text := getattr(settings, name))}
     expected = expected_state(events, **retentions)
-    assert stored_state(settings) == expected
+    stored = stored_state(settings)
+    differences = {
+        user: set(stored.get(user, {}).items()) ^ set(expected.get(user, {}).items())
+        for user in {*stored, *expected}
+        if stored.get(user) != expected.get(user)
+    }
+    assert not differences, f"{len(differences)} rows differ: {str(differences)[:1000]!r}"
     with connect_redis(settings) as redis:
         store = Store(redis, settings)
         assert audit(store) == []

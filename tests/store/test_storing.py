@@ -137,6 +137,19 @@ def test_redis_and_replicas_level_off_under_one_visit_visitors_and_short_lived_i
     assert "i0-0" not in loaded.data.items.index
 
 
+def test_a_log_is_rewritten_even_if_its_expired_item_lost_its_name_before_a_crash(settings, redis_client):
+    settings = settings.replace(retention="3d")
+    holders, events = Holders(redis_client, settings), [{"user": "u", "item": "old", "ts": DAY}]
+    holders.send(events)
+    events.append({"user": "u", "item": "new", "ts": 9 * DAY})
+    for holder in holders.all * 3:
+        holder.writer.rewrite = lambda commit, users: None
+        holder.step(events[1:], expire=True)
+    holders.restart()
+    holders.settle()
+    assert_stored(settings, events)
+
+
 def test_only_the_model_whose_settings_changed_learns_again(settings, redis_client):
     holders = Holders(redis_client, settings)
     holders.send(shop_events(4))

@@ -128,7 +128,7 @@ class Replica(Model):
 
     def unknown_items(self, shard: int, packed: bytes) -> list[str]:
         """Ask a shard for the ids of the items in these facts that are new here."""
-        keys = set(np.frombuffer(packed, STORED_FACT)["item"].tolist())
+        keys = np.unique(np.frombuffer(packed, STORED_FACT)["item"]).tolist()
         unknown = [key.to_bytes(8, "little") for key in keys if key not in self._by_key]
         return [
             item.decode()
@@ -137,7 +137,8 @@ class Replica(Model):
         ]
 
     def to_facts(self, users: Indices, packed: bytes) -> Array:
-        """Facts of unknown users and items are left out: their names went when they did."""
+        """Facts of unknown users are left out, and so are those of items that have expired and lost their
+        names, whose users' logs are then to be written anew."""
         stored = np.frombuffer(packed, STORED_FACT)
         keys, inverse = np.unique(stored["item"], return_inverse=True)
         facts = np.zeros(len(stored), FACT)
@@ -146,7 +147,10 @@ class Replica(Model):
         for field in ("kind", "rating", "ts", "origin"):
             facts[field] = stored[field]
         known = (facts["user"] >= 0) & (facts["item"] >= 0) & (facts["kind"] <= SHOWN)
-        return facts if known.all() else facts.compress(known)
+        if known.all():
+            return facts
+        self.data.purged.values[users[~known & (users >= 0)]] = True
+        return facts.compress(known)
 
     def pack(self, facts: Array) -> bytes:
         stored = np.empty(len(facts), STORED_FACT)
