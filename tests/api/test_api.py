@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from freshrec import AsyncProducer, AsyncReader, FreshrecError, InvalidQueryError, Reader
+from freshrec import AsyncProducer, AsyncReader, FreshrecError, InvalidQueryError, Producer, Reader
 from freshrec_workers.api.app import ENDPOINTS
-from tests.api.shop import GARDEN, KEYS, KITCHEN, Api, refusal
+from tests.api.shop import GARDEN, KEYS, KITCHEN, Api, refusal, serving
 from tests.browser import ROOT, node_environment
 from tests.live import records, until, wait
 
@@ -57,6 +57,17 @@ def test_events_are_sent_whole_or_not_at_all_and_show_in_answers(shop):
     assert shop.admin.post("/v1/events", {"op": "erase", "user": "new"}).status == 202
     wait(shop.settings)
     assert shop.admin.get("/v1/user", user="new").json()["total"] == 0
+
+
+def test_a_backlog_is_taken_in_whole_while_queries_go_on(settings, started, start_worker):
+    with Producer(settings) as producer:
+        producer.deliver({"user": f"u{n}", "items": list(range(n, n + 500))} for n in range(30))
+    api = Api(serving(started, settings)[0].url)
+    start_worker(settings)
+
+    until(lambda: api.items(user="u29", k=99) and len(api.items(user="u0", k=99)) == 29)
+    wait(settings)
+    assert [one["items"] for one in api.get("/v1/users", k=99).json()["users"]] == [500] * 30
 
 
 def test_only_the_right_key_opens_each_route(shop):

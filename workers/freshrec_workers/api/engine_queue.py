@@ -53,6 +53,15 @@ class EngineQueue:
         finally:
             self._loop.call_soon_threadsafe(self._lock.release)
 
+    def give_way(self) -> None:
+        """Within `exclusive`, let the queries that are waiting have a batch."""
+
+        async def queue_again() -> None:
+            self._lock.release()
+            await self._lock.acquire()
+
+        asyncio.run_coroutine_threadsafe(queue_again(), self._loop).result()
+
     async def _run(self) -> None:
         """A batch may last as long as the loop has just spent on other work. Otherwise a flood of requests
         would have the server spend all its time on refusing them."""

@@ -126,7 +126,8 @@ class Follower:
         if news := read_news(replica, progress):
             self._in_step = False  # After a failure half-way, the store is loaded again.
             with self._queue.exclusive():
-                apply_news(replica, news)
+                # Where queries fetch users, they change the engine, and so must wait for the end.
+                apply_news(replica, news, self._queue.give_way if replica.has_everyone else None)
                 replica.engine.dropped_tags.clear()
                 UserCache(replica).trim()
             self._in_step, self._polished = True, False

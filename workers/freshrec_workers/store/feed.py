@@ -1,6 +1,7 @@
 """The change feed: how each worker learns what the others have committed."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,6 +29,9 @@ class News:
     users: dict[int, str] = field(default_factory=dict)
     items: list[str] = field(default_factory=list)
     feeds: dict[int, tuple[int, str]] = field(default_factory=dict)
+
+
+_FACTS_A_SLICE = 4096
 
 
 @dataclass
@@ -89,8 +93,11 @@ def read_news(replica: Replica, progress: Progress) -> News | None:
     return news if news.entries else None
 
 
-def apply_news(replica: Replica, news: News) -> Followed:
-    """The other half. Indices that were forgotten before this call may be given out again in it."""
+def apply_news(replica: Replica, news: News, pause: Callable[[], None] | None = None) -> Followed:
+    """The other half. Indices that were forgotten before this call may be given out again in it.
+
+    Much news is learned in slices, and `pause` is called between them. It may read the engine.
+    """
     engine, entries, followed = replica.engine, news.entries, Followed()
     engine.recycle()
     replica.feeds |= news.feeds
@@ -119,8 +126,12 @@ def apply_news(replica: Replica, news: News) -> Followed:
     replica.logged.values[users[users >= 0]] = logs["length"][users >= 0]
     facts = replica.to_facts(users.repeat(logs["facts"]), b"".join([entry.facts for entry in entries]))
     followed.facts = facts = facts.take(np.argsort(facts["ts"], kind="stable"))
-    outcomes = engine.learn(facts)
-    replica.data.purged.values[facts["user"][outcomes == EXPIRED]] = True
+    for start in range(0, len(facts), step := _FACTS_A_SLICE if pause else len(facts) + 1):
+        if start and pause:
+            pause()
+        part = facts[start : start + step]
+        outcomes = engine.learn(part, backlog=len(facts) - start - len(part))
+        replica.data.purged.values[part["user"][outcomes == EXPIRED]] = True
     return followed
 
 
