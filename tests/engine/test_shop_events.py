@@ -146,6 +146,53 @@ def test_a_visitor_past_the_limit_is_refused_until_they_log_in(monkeypatch):
     assert items_by_user(engine) == {"A": ["a", "b", "c"], VISITOR + "v": ["e"]}
 
 
+def test_a_regular_visitor_who_never_logs_in_loses_their_oldest_events_at_the_limit(monkeypatch):
+    monkeypatch.setattr(limits, "FACTS_PER_VISITOR", 3)
+    engine = after(*(view(at * 20 * DAY, item) for at, item in enumerate("abcde")))
+    assert items_by_user(engine) == {VISITOR + "v": ["c", "d", "e"]}
+
+
+def test_thinning_keeps_the_merges_that_part_two_sessions():
+    sessions = [view(start + ts, "x", user="A", visitor="v") for start in (0, 2 * DAY) for ts in range(50)]
+    engine = Recommender()
+    for batch in (sessions, [merge("B", DAY)], [view(25.5, "of A"), view(DAY - 1, "of B")]):
+        engine.apply(batch)
+    assert items_by_user(engine) == {"A": ["of A", "x"], "B": ["of B"]}
+
+
+SHOWN = [{"op": "shown", "visitor": "v", "item": "y", "ts": ts} for ts in range(2, 30)]
+ERASE = {"op": "erase", "visitor": "v"}
+
+
+@pytest.mark.parametrize("size", [1, 7, 100])
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        ([view(1, "a"), *SHOWN, view(40, "b"), merge("A", 50)], {"A": "aby"}),
+        ([view(ts, item) for ts, item in enumerate("abcdef")] * 3 + [merge("A", 9)], {"A": "abcdef"}),
+        ([view(0, "a"), *(merge("AB"[ts % 2], ts) for ts in range(1, 30))], {"B": "a"}),
+        ([e for n in range(9) for e in (view(n, str(n)), merge("A", n + 0.5))], {"A": "012345678"}),
+        ([view(1, "a"), merge("A", 2), view(3, "b"), ERASE | {"ts": 4}, merge("B", 5)], {"A": "a"}),
+        ([view(1, "a"), ERASE | {"ts": 2}, view(3, "b"), merge("A", 4), ERASE | {"ts": 5}], {"A": "b"}),
+    ],
+)
+def test_a_backlog_gives_a_visit_to_the_same_users_as_live_traffic(events, expected, size, monkeypatch):
+    monkeypatch.setattr(limits, "FACTS_PER_VISITOR", 10)
+    monkeypatch.setattr(limits, "IMPRESSIONS_PER_USER", 2)
+    engine = Recommender()
+    for at in range(0, len(events), size):
+        engine.apply(events[at : at + size])
+    assert {user: "".join(items) for user, items in items_by_user(engine).items()} == expected
+
+
+def test_a_merge_takes_the_visitors_tags_though_newer_ones_follow_in_its_batch():
+    engine = after({"op": "user", "visitor": "v", "tags": ["old"], "ts": 1})
+    engine.apply([merge("A", 2), {"op": "user", "visitor": "v", "tags": ["new"], "ts": 3}])
+    data = engine.engine.data
+    tags = {data.users.ids[user]: said.tags for user, said in data.user_descriptions.of.items()}
+    assert tags == {"A": ("old",), VISITOR + "v": ("new",)}
+
+
 def test_short_lived_visitors_items_and_tags_reuse_their_indices():
     engine, sizes = Recommender(retention="2d", visitor_retention="1d"), []
     for hour in range(24 * 12):

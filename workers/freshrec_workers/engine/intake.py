@@ -59,6 +59,7 @@ class Intake:
         sources, rows, kept = events, list[Row](), list[Array]()
         if special or messages:
             self._count_types(special, applied)
+            erased_before = self._visitors.erased_before(special)
             # An erase removes what is older whenever that arrives, so it may as well go first.
             erased, kept = self._erase(
                 [event for event in special if event.op in ("erase", "erased")], applied
@@ -66,7 +67,7 @@ class Intake:
             describing = [e for e in special if e.op in ("item", "remove") or (e.op == "user" and e.user)]
             visiting = [event for event in special if event.visitor]
             if visiting or erased or messages:
-                effects = self._visitors.apply(visiting, erased, messages)
+                effects = self._visitors.apply(visiting, erased, messages, erased_before)
                 self._forget(effects.reset, applied)
                 applied.messages, rows = effects.messages, effects.rows
                 rows += self._revoke_beyond(effects.bounds, rows)

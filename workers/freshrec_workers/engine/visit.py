@@ -13,14 +13,14 @@ from operator import itemgetter
 import msgspec
 
 from freshrec import limits
-from freshrec_workers.data.arrays import NEVER, REVOKE, SHOWN
+from freshrec_workers.data.arrays import MICROSECONDS, NEVER, REVOKE, SHOWN
 from freshrec_workers.engine.messages import VisitFact
 
 NOBODY = ""  # The user of a merge, once they are erased.
 
-_THINNED_FROM = (
-    64  # Merges. A device that names both ids in every event would otherwise collect one for each.
-)
+# A device that names both ids in every event would collect a merge for each, so from this many on they are
+# thinned. A session's first and last stay, since a late merge may show that someone else came in between.
+_THINNED_FROM, _SESSION = 64, 30 * 60 * MICROSECONDS
 _time = itemgetter(0)
 
 Given = tuple[str, int, list[VisitFact]]  # A user, the origin, and facts for their row.
@@ -102,12 +102,21 @@ class Visit(msgspec.Struct, array_like=True):
         del self.facts[: self._after(until)], self.merges[: bisect_right(self.merges, until, key=_time)]
         self.tags = self.tags if self.tags and self.tags[0] > until else None
 
-    def make_room(self, more: int) -> bool:
-        """Forget the oldest merged events until so many more fit within the limit. Say whether they do."""
-        while len(self.facts) + len(self.merges) + more > limits.FACTS_PER_VISITOR:
-            if not self.merges:
+    def has_room(self, more: int) -> bool:
+        return len(self.facts) + len(self.merges) + more <= limits.FACTS_PER_VISITOR
+
+    def make_room(self, more: int, out_of_reach: int) -> bool:
+        """Forget the oldest events, if they are merged or out of reach, until so many more fit the limit.
+
+        Say whether they do. An eighth goes at a time, so that it is seldom needed.
+        """
+        while not self.has_room(more):
+            if self.merges:
+                self.forget(self.merges[len(self.merges) // 8][0])
+            elif self.facts and (until := self.facts[len(self.facts) // 8][0]) < out_of_reach:
+                self.forget(until)
+            else:
                 return False
-            self.forget(self.merges[len(self.merges) // 8][0])
         return True
 
     def trim(self, reach: int) -> None:
@@ -117,11 +126,11 @@ class Visit(msgspec.Struct, array_like=True):
             self.facts = [fact for fact in self.facts if fact not in dropped]
         if len(self.merges) < _THINNED_FROM:
             return
-        kept = self.merges[:1]
-        for (ts, user), (next_ts, next_user) in zip(self.merges[1:], self.merges[2:], strict=False):
+        kept, session = self.merges[:1], min(reach, _SESSION)
+        for (ts, user), (next_ts, next_user) in pairwise(self.merges[1:]):
             last_ts, last_user = kept[-1]
-            takes_nothing = self._after(last_ts) == self._after(ts)
-            if not (last_user == user == next_user and takes_nothing and next_ts - last_ts <= reach):
+            repeats = next_ts - last_ts <= session and last_user == user == next_user
+            if not (repeats and self._after(last_ts) == self._after(ts)):
                 kept.append((ts, user))
         self.merges = [*kept, self.merges[-1]]
 

@@ -1,7 +1,7 @@
 """Takes visitors' events and merges into their visits, and works out what that means for rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import msgspec
@@ -24,6 +24,8 @@ _FULL = f"visitor: has the most events allowed before a merge, {limits.FACTS_PER
 # A user's links: the visits that have a merge with them, each with a time that none of those is after.
 _decode_links = msgspec.msgpack.Decoder(dict[tuple[int, bytes], int]).decode
 
+Step = Event | Merge | Unlink
+
 
 @dataclass
 class Effects:
@@ -42,11 +44,22 @@ class Visitors:
         """`reach` is `visitor_retention`, in microseconds."""
         self._state, self._shards, self._erasures, self._reach = state, shards, erasures, reach
 
-    def apply(self, events: list[Event], erased: list[str], messages: Iterable[Message]) -> Effects:
+    def erased_before(self, events: list[Event]) -> dict[str, int]:
+        """When the visitors whom these events erase were last erased. Ask before noting the erasures."""
+        visitors = (str(event.visitor) for event in events if event.op == "erase" and not event.user)
+        return {visitor: self._erasures.erased_at(visitor_id(visitor)) for visitor in visitors}
+
+    def apply(
+        self,
+        events: list[Event],
+        erased: list[str],
+        messages: Iterable[Message],
+        erased_before: Mapping[str, int] = {},
+    ) -> Effects:
         """Take the events that name a visitor, the users who were just erased, and other shards' messages."""
         effects = Effects()
         sent = self._link([event for event in events if event.user], erased)
-        work: dict[Key, list[Event | Merge | Unlink]] = defaultdict(list)
+        work: dict[Key, list[Step]] = defaultdict(list)
         for message in [*messages, *self._local(sent, effects)]:
             if isinstance(message, Handover):
                 self._receive(message, effects)
@@ -60,7 +73,7 @@ class Visitors:
         for (key, steps), stored in zip(work.items(), self._state.get(list(work)), strict=True):
             visitor = next((str(step.visitor) for step in steps if not isinstance(step, Unlink)), None)
             if visit := decode_visit(stored) if stored else visitor and Visit(visitor):
-                self._update(visit, steps, effects)
+                self._update(visit, steps, erased_before.get(visit.visitor), effects)
                 self._save(key, visit)
         return effects
 
@@ -105,40 +118,16 @@ class Visitors:
                 self._state.put(keys[user], value, newest + self._reach)
         return messages
 
-    def _update(self, visit: Visit, steps: list[Event | Merge | Unlink], effects: Effects) -> None:
+    def _update(self, visit: Visit, steps: list[Step], erased_before: int | None, effects: Effects) -> None:
         """In the visitor's shard."""
-        id_, reach, given = visitor_id(visit.visitor), self._reach, list[Given]()
+        id_, reach = visitor_id(visit.visitor), self._reach
         had, had_tags = set(visit.unmerged(reach)), visit.tags
+        steps.sort(key=_order)
+        if erased_before is not None:
+            self._take_until_erased(visit, steps, erased_before, effects)
         if (erased_at := self._erasures.erased_at(id_)) != NEVER:
             visit.forget(erased_at)
-        facts: list[VisitFact] = []
-        for step in steps:
-            if isinstance(step, Merge):
-                visit.make_room(1)
-                rivals = {user for ts, user in visit.merges if ts == step.ts}
-                given += visit.merge(step.ts, step.user, step.erased, reach)
-                if not self._shards.atomic:
-                    effects.messages += [
-                        Handover(self._shards.of(user), user, origin, [], since=since)
-                        for user, origin, since in visit.bounds(
-                            step.ts, rivals | {NOBODY if step.erased else step.user}
-                        )
-                    ]
-            elif isinstance(step, Unlink):
-                visit.unlink(step.user, step.ts)
-            elif step.op == "user":
-                self._tag(visit, step, effects)
-            elif step.op != "erase":
-                more = [(time_of(step), item, kind_of(step), step.rating) for item in items_of(step)]
-                if visit.make_room(len(facts) + len(more)):
-                    facts += more
-                elif not set(more).issubset(visit.facts):
-                    effects.refused.append((step, _FULL))
-        given += visit.add(facts, reach)
-        self._send([Handover(self._shards.of(user), user, *rest) for user, *rest in given], effects)  # type: ignore[arg-type]
-        if visit.tags and (merge := visit.owner(visit.tags[0], reach)):
-            self._hand_tags_over(merge[1], *visit.tags, effects)
-            visit.tags = None
+        self._take(visit, steps, effects)
 
         own = visit.unmerged(reach)
         if not had.issubset(own) or (had_tags and not visit.tags):
@@ -148,6 +137,62 @@ class Visitors:
         if visit.tags and visit.tags != had_tags:
             effects.descriptions.append(_tagged(id_, *visit.tags))
         visit.trim(reach)
+
+    def _take_until_erased(self, visit: Visit, steps: list[Step], before: int, effects: Effects) -> None:
+        """What was merged before an erase of the visitor is the user's, even if both come in one batch."""
+        visit.forget(before)
+        merges = [ts for ts, _ in visit.merges] + [step.ts for step in steps if isinstance(step, Merge)]
+        for erase in (time_of(step) for step in steps if isinstance(step, Event) and step.op == "erase"):
+            last = max((ts for ts in merges if ts <= erase), default=NEVER)
+            if last > visit.floor:
+                self._take(visit, [step for step in steps if _order(step)[0] <= last], effects)
+            visit.forget(erase)
+
+    def _take(self, visit: Visit, steps: list[Step], effects: Effects) -> None:
+        """`steps` are in order of time, so the limit refuses the same events in a batch of any size."""
+        reach, given, known = self._reach, list[Given](), set(visit.facts)
+        waiting: list[VisitFact] = []  # They go in after the merges, so that none is given and then revoked.
+
+        def make_room(more: int, ts: int) -> bool:
+            if visit.has_room(len(waiting) + more):
+                return True
+            if waiting or visit.merges:
+                given.extend(visit.add(waiting, reach))
+                waiting.clear()
+                visit.trim(reach)
+            return visit.make_room(more, ts - reach)
+
+        for step in steps:
+            if isinstance(step, Merge):
+                make_room(1, step.ts)
+                given += self._merge(visit, step, effects)
+            elif isinstance(step, Unlink):
+                visit.unlink(step.user, step.ts)
+            elif step.op not in ("user", "erase") and (ts := time_of(step)) > visit.floor:
+                facts = [(ts, item, kind_of(step), step.rating) for item in items_of(step)]
+                if not (new := [fact for fact in facts if fact not in known]) or make_room(len(new), ts):
+                    waiting += new
+                    known.update(new)
+                else:
+                    effects.refused.append((step, _FULL))
+        given += visit.add(waiting, reach)
+        self._send([Handover(self._shards.of(user), user, *rest) for user, *rest in given], effects)  # type: ignore[arg-type]
+        if visit.tags and (merge := visit.owner(visit.tags[0], reach)):
+            self._hand_tags_over(merge[1], *visit.tags, effects)
+            visit.tags = None
+        for step in steps:
+            if isinstance(step, Event) and step.op == "user":
+                self._tag(visit, step, effects)
+
+    def _merge(self, visit: Visit, merge: Merge, effects: Effects) -> list[Given]:
+        atomic = self._shards.atomic
+        rivals = set() if atomic else {user for ts, user in visit.merges if ts == merge.ts}
+        given = list(visit.merge(merge.ts, merge.user, merge.erased, self._reach))
+        bounds = () if atomic else visit.bounds(merge.ts, rivals | {NOBODY if merge.erased else merge.user})
+        effects.messages += [
+            Handover(self._shards.of(user), user, origin, [], since=since) for user, origin, since in bounds
+        ]
+        return given
 
     def _tag(self, visit: Visit, event: Event, effects: Effects) -> None:
         ts = time_of(event)
@@ -195,6 +240,11 @@ class Visitors:
 
     def _key(self, kind: bytes, public_id: str, id_: str) -> Key:
         return self._shards.of(public_id), kind + user_hash(self._erasures.key, id_)
+
+
+def _order(step: Step) -> tuple[int, int]:
+    """A merge takes the events of its own time, and an erase reaches the merges of its own."""
+    return (time_of(step), 0) if isinstance(step, Event) else (step.ts, 1 + isinstance(step, Unlink))
 
 
 def _tagged(user: str, ts: int, tags: list[str]) -> Event:
