@@ -98,6 +98,11 @@ RATED, DELETED = (
         (change("u", row(stars=1), row()), [RATED]),
         (change("u", row("b"), row()), [DELETED | {"item": "b"}, RATED]),
         (change("u", row(), row(helpful=3)), ignored("unchanged")),
+        (change("u", row(stars="five"), row()), [RATED]),
+        (
+            change("u", row(), row(stars=None)),
+            [DELETED | {"item": "a"}, {"user": "1", "item": "a", "ts": NOON}],
+        ),
         (change("d", row()), [DELETED | {"item": "a"}]),
         (change("t"), ignored("truncate")),
         ({"ts_ms": 5}, ignored("no change")),
@@ -119,6 +124,43 @@ def test_a_table_of_products_describes_and_removes_items():
     described = {"op": "item", "item": "4", "ts": NOON, "title": "Mug", "attributes": {"price": 9}}
     assert decoded(source, change("c", None, product)) == [described]
     assert decoded(source, change("d", {"id": 4})) == [{"op": "remove", "item": "4", "ts": NOON}]
+
+
+def test_an_update_takes_back_only_the_items_that_left_the_row():
+    source = {"format": "debezium", "fields": {"items": "skus", "ts": "made"}}
+    old, more, other = ({"user": 1, "skus": list(skus), "made": NOON - 9} for skus in ("ab", "abc", "bc"))
+    assert [event.get("op") for event in decoded(source, change("u", old, more))] == [None]
+    assert decoded(source, change("u", old, other)) == [
+        DELETED | {"items": ["a"]},
+        {"user": "1", "items": ["b", "c"], "ts": NOON},
+    ]
+
+
+@pytest.mark.parametrize("units", [1 / 86_400, 1, 1e3, 1e6, 1e9])
+def test_a_column_of_dates_or_timestamps_is_read_in_its_own_unit(units):
+    source = {"format": "debezium", "fields": {"op": "'item'", "ts": "made", "expires": "until"}}
+    made, until = 19_000 * 86_400, 30_000 * 86_400
+    product = {"item": "a", "made": round(made * units), "until": round(until * units)}
+    [event] = decoded(source, change("c", None, product))
+    assert (event["ts"], event["expires"]) == (pytest.approx(made, abs=1e-3), pytest.approx(until, abs=1e-3))
+
+
+@pytest.mark.parametrize("last_day", [2_932_896, 253_402_214_400_000, 253_402_214_400_000_000])
+def test_a_product_that_lasts_until_the_year_9999_has_not_expired(last_day):
+    source = {"format": "debezium", "fields": {"op": "'item'", "expires": "until"}}
+    assert decoded(source, change("c", None, {"item": "a", "until": last_day}))[0]["expires"] > 9e10
+
+
+def test_a_null_column_takes_a_products_tags_and_title_away():
+    source = {"format": "debezium", "fields": {"op": "'item'", "title": "name", "tags": "category"}}
+    [event] = decoded(source, change("u", None, {"item": "a", "name": None, "category": None}))
+    assert (event["title"], event["tags"]) == ("", [])
+
+
+def test_a_removal_from_a_cart_never_removes_the_item_from_the_catalogue():
+    with pytest.raises(InvalidEventError, match="names a user"):
+        decoded({"fields": {"user": "buyer"}}, {"op": "remove", "buyer": 1, "item": "a"})
+    assert decoded({}, {"op": "remove", "item": "a"}) == [{"op": "remove", "item": "a"}]
 
 
 def test_jmespath_finds_an_orders_fields():

@@ -43,6 +43,9 @@ class Mapper:
             except (JMESPathError, TypeError, ValueError, OverflowError):
                 raise InvalidEventError(f"{name}: its path does not suit the values in this record") from None
         op, spelling = given.get("op"), given.get("type")
+        if op == "remove" and "op" not in self.mapped and (given.get("user") or given.get("visitor")):
+            # Most likely from a cart or a wishlist.
+            raise InvalidEventError("op: remove takes an item from everyone, but names a user; map `op`")
         if op is None and spelling is not None:
             given["type"] = spelling = str(spelling).lower() if type(spelling) is bool else str(spelling)
             meaning = self.types.meaning(spelling[: 2 * _KIND_CHARACTERS])
