@@ -6,11 +6,14 @@ import pytest
 from kafka import KafkaProducer, TopicPartition
 
 from freshrec.connections import connect_redis, kafka_address
-from freshrec.topic import Topic
+from freshrec.errors import FreshrecError
+from freshrec.topic import Topic, ensure_topic
+from freshrec_workers.service.relay import Relay
 from freshrec_workers.store.source_reader import Fetcher
-from freshrec_workers.store.sources import source_ends, source_statuses, source_topic
+from freshrec_workers.store.sources import Positions, source_ends, source_statuses, source_topic
 from freshrec_workers.store.store import Store
-from tests.live import assert_exact, listed, send, wait
+from tests.live import assert_exact, listed, send, until, wait
+from tests.store.holders import Holders
 
 NOON = 1_700_000_000
 
@@ -113,6 +116,26 @@ def test_sources_reach_the_store_once_through_a_crash_and_a_replay(shop, start_w
     assert (statuses(shop)[0].lost, statuses(shop)[0].ignored["page"]) == (2, 2)
     assert freshrec("resume", "--accept-gap", settings=shop).returncode == 0
     assert statuses(shop)[0].lost == 0
+
+
+def test_a_source_that_may_not_be_read_does_not_hold_up_the_others(shop, redis_client, monkeypatch):
+    (tracking, reviews), info = shop.sources, Topic.info
+
+    def refusing(topic):
+        if topic.settings.topic == reviews:
+            raise FreshrecError("not authorized")
+        return info(topic)
+
+    send(shop.replace(topic=tracking, sources={}), CALLS[:1])
+    ensure_topic(shop)
+    store = Holders(redis_client, shop).store
+    monkeypatch.setattr(Topic, "info", refusing)
+    relay = Relay(shop, lambda: range(store.meta.shards))
+    relay.start(store)
+    try:
+        until(lambda: any(position.events for position in Positions(store).read().values()), 60)
+    finally:
+        relay.stop()
 
 
 def test_a_transaction_marker_that_compaction_has_emptied_is_passed_over():

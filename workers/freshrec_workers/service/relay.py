@@ -46,7 +46,7 @@ class Relay:
         self._settings, self._held = settings, held
         self._decoders = {name: record_decoder(settings, name) for name in settings.sources}
         self._stopping = threading.Event()
-        self._failure: str | None = None
+        self._failure = ""
         self._thread = threading.Thread(target=self._run, name="relay", daemon=True)
 
     def start(self, store: Store) -> None:
@@ -119,10 +119,9 @@ class Relay:
         self, topics: dict[str, Topic], stored: Positions, held: set[int], shards: int
     ) -> list[Partition]:
         """Find this worker's partitions, and bring their positions within the logs."""
-        mine, missing = [], []
-        positions = (
-            stored.read()
-        )  # Before the ends, or another worker's position could seem to lie past them.
+        mine, failures = [], []
+        # Read before the ends, or another worker's position could seem to lie past them.
+        positions = stored.read()
         for name, topic in topics.items() if held else ():
             try:
                 topic_id, starts, ends = (
@@ -131,7 +130,10 @@ class Relay:
                     topic.end_offsets(committed=False),
                 )
             except NoTopicError:
-                missing.append(name)
+                failures.append(f"Kafka has no topic {name} yet")
+                continue
+            except FreshrecError as error:  # Such as a missing right, which must not hold up the others.
+                failures.append(f"{name}: {error}")
                 continue
             for at, (start, end) in enumerate(zip(starts, ends, strict=False)):
                 if (shard_of(name, shards) + at) % shards in held:
@@ -139,7 +141,7 @@ class Relay:
                     position = positions.get((name, at), Position())
                     if _bring_within(position, topic_id, start, end):
                         stored.write((name, at), position)
-        self._report(f"Kafka has no topic {', '.join(missing)} yet" if missing else None)
+        self._report("; ".join(failures))
         return mine
 
     def _send(self, producer: Producer, source: str, records: list[Any], position: Position) -> None:
@@ -160,7 +162,7 @@ class Relay:
                     reject = Reject(str(error), record.partition, record.offset, now)
                     position.rejects = [reject, *position.rejects[: _REJECTS - 1]]
 
-    def _report(self, failure: str | None) -> None:
+    def _report(self, failure: str) -> None:
         if failure and failure != self._failure:
             log.warning("Sources wait: %s", failure)
         self._failure = failure
