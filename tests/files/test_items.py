@@ -75,6 +75,7 @@ def test_other_columns_are_attributes_of_the_type_that_they_hold(catalogue):
         "id,genres\n1,\"[{'id': 80, 'name': 'Crime'}, {'id': 18, 'name': 'Drama'}]\"\n",
         '{"asin": "1", "categories": [["Crime", "Drama"]], "also_bought": ["2"]}',
         "1,Crime|Drama\n",
+        'id,tags\n1,"{Crime,""Drama""}"\n',
     ],
 )
 def test_tags_are_found_within_lists_and_objects(catalogue, text):
@@ -89,6 +90,23 @@ def test_with_no_header_years_dates_and_links_are_neither_titles_nor_tags(catalo
     )
     with pytest.raises(FileError, match="--items-title 3 --items-tags 2"):
         catalogue("".join(f"{n},Shelf {n % 3},Tale {n}\n" for n in range(30)))
+
+
+def test_with_no_header_prices_pictures_codes_and_stories_are_no_titles_or_tags(catalogue):
+    assert catalogue("1,Heat,$4.99\n") == catalogue("1,Heat,img/1.jpg\n") == [item("1", title="Heat")]
+    assert catalogue("1,Heat,1995,Crime|Drama\n") == [item("1", title="Heat", tags=["Crime", "Drama"])]
+    for row, advice in (
+        ("{0},AB-{0},Tale {0}\n", "--items-title 3"),
+        ("{0},Tale {0},Of {0} ships\n", "tags none"),
+    ):
+        with pytest.raises(FileError, match=advice):
+            catalogue("".join(map(row.format, range(30))))
+
+
+def test_row_numbers_that_nearly_are_the_ids_lose_to_the_ids(catalogue):
+    text = "id,film_id,title,hidden\n" + "".join(f"{n},{n + 1},Tale {n},0.0\n" for n in range(30))
+    events = "user,item\n" + "".join(f"a,{n + 1}\n" for n in range(30))
+    assert catalogue(text, events)[0] == item("1", title="Tale 0", hidden=False, attributes={"id": 0})
 
 
 def test_the_id_is_the_column_whose_values_are_the_events_items(catalogue):
@@ -107,6 +125,7 @@ def test_the_id_is_the_column_whose_values_are_the_events_items(catalogue):
         ("item,title\n7,Up\n80,Kim\n", "user,item\na,07\na,80\n", "leading zeros"),
         ("parent_asin,title\np,Up\nq,Kim\n", "user,asin,parent_asin\na,p,p\na,r,q\n", "--item parent_asin"),
         ("item,title\nx,Up\n", "x,ann,5\n", "--item 1 --user 2"),
+        ("item,title\n70,Up\n", "70,12,5\n", "--item 1 --user 2"),
     ],
 )
 def test_ids_that_do_not_meet_stop_the_reading(catalogue, text, events, message):
@@ -120,6 +139,19 @@ def test_each_file_has_its_own_encoding(catalogue):
         catalogue(text, events)
     assert catalogue(text, events, items_encoding="cp1252") == [item("é", title="Café")]
     assert catalogue(text, encoding="cp1252") == [item("é", title="Café")]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-8", "utf-8-sig"])
+def test_one_flag_serves_two_files_of_one_encoding(catalogue, encoding):
+    text, events = "item,title\né,Café\n".encode(encoding), "user,item\na,é\n".encode(encoding)
+    assert catalogue(text, events, encoding=encoding) == [item("é", title="Café")]
+
+
+def test_a_flag_that_was_meant_for_the_other_file_garbles_nothing(catalogue):
+    text, events = "item,title\nx,Café\n", "user,item\nzoë,x\n"
+    for files in ((text.encode("cp1252"), events), (text, events.encode("cp1252"))):
+        with pytest.raises(FileError, match=r"is utf-8, not cp1252.*--items-encoding"):
+            catalogue(*files, encoding="cp1252")
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,10 @@ COLUMNS = {
     "row": [f"{n}" for n in range(COUNT)],
     "zeros": CHANCE.choices("012345", [4, 1, 1, 2, 4, 9], k=COUNT),
     "minus": CHANCE.choices(["-1", *"2345"], [1, 9, 9, 9, 9], k=COUNT),
+    "good_or_zero": CHANCE.choices("045", k=COUNT),
+    "divisive": CHANCE.choices("12345", [48, 12, 8, 10, 22], k=COUNT),
+    "aisle": [f"{11 + n % 47}" for n in range(COUNT)],
+    "medium": CHANCE.choices(["film", "series"], k=COUNT),
     "nines": CHANCE.choices(["99", *"12345"], k=COUNT),
 }
 TYPES = {"click": "view", "buy": "purchase", "skip": "dislike"}
@@ -58,6 +62,8 @@ def assert_ids(rows):
         ("user item stars unix", None, "user item rating time"),
         ("user item percent date", None, "user item rating time"),
         ("user item unix", None, "user item time"),
+        ("user item divisive", None, "user item rating"),
+        ("user item stars medium", "user,item,rating,type", "user item rating"),
         ("user item verb date", None, "user item time type"),
         ("user item plays", "user,song,play_count", "user item count"),
         ("user item stars flag", "user,item,rating,verified", "user item rating"),
@@ -80,6 +86,11 @@ def test_a_clean_file_needs_no_flag(read, columns, header, roles):
     [
         ("user date item", None, ["--user 1 --item 3 --time 2"], None),
         ("user date latitude price item", None, ["--user 1 --item 5 --time 2", "--rating none"], None),
+        ("unix user item stars", None, ["--user 2 --item 3 --time 1", "--rating 4"], "stars"),
+        ("user unix item", None, ["--user 1 --item 3 --time 2"], None),
+        ("row user item", None, ["--user 2 --item 3"], None),
+        ("user item aisle unix", None, ["--rating none"], None),
+        ("user item category", "user,item,score", ["--rating none"], None),
         ("user stars item", None, ["--user 1 --item 3", "--rating 2"], "stars"),
         ("user verb item", None, ["--user 1 --item 3"], None),
         ("row user item stars", None, ["--user 2 --item 3", "--time none", "--rating 4"], "stars"),
@@ -114,7 +125,9 @@ def test_following_the_advice_leads_to_the_right_reading(read, columns, header, 
     assert [row[2] for row in rows] == ([*map(float, COLUMNS[rating])] if rating else [None] * COUNT)
 
 
-@pytest.mark.parametrize(("column", "mark"), [("zeros", "0"), ("minus", "-1"), ("nines", "99")])
+@pytest.mark.parametrize(
+    ("column", "mark"), [("zeros", "0"), ("minus", "-1"), ("nines", "99"), ("good_or_zero", "0")]
+)
 def test_a_mark_for_not_rated_is_asked_about_and_read_as_an_interaction(read, column, mark):
     text = table(f"user item {column}", "user,item,rating")
     with pytest.raises(FileError, match=f"--not-rated {mark} "):
@@ -174,3 +187,19 @@ def test_a_visitor_is_apart_from_users_until_a_row_names_both(read):
 
 def test_a_count_of_nothing_is_no_interaction(read):
     assert [row[1] for row in read("user,item,plays\na,x,0\na,y,3\n")[0]] == ["y"]
+
+
+@pytest.mark.parametrize("name", ["disliked", "was_skipped", "Returned"])
+def test_a_yes_that_counts_against_the_item_is_never_a_like(read, name):
+    text = f"user,item,{name}\na,x,true\na,y,false\n"
+    with pytest.raises(FileError, match=f"--type {name} .*--where '{name}=false'"):
+        read(text)
+    assert read(text, "type", type=name)[0] == [("dislike",), ("view",)]
+
+
+def test_json_with_our_own_names_is_checked_unless_it_is_an_export(read):
+    rows = zip(COLUMNS["user"], COLUMNS["item"], COLUMNS["minus"], COLUMNS["unix"], strict=True)
+    text = "".join('{{"user":"{}","item":"{}","rating":{},"ts":{}}}\n'.format(*row) for row in rows)
+    with pytest.raises(FileError, match="--not-rated -1"):
+        read(text)
+    assert read(text.replace("}", ".0}"))[1].ratings == COUNT

@@ -18,6 +18,7 @@ FORMS = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "spaces": BODY.replace(",", " "),
+    "comments": "% bipartite, with weights\n% 3 3 2\n" + BODY.replace(",", " "),
     "double colons": BODY.replace(",", "::"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "the same with no header": BODY.replace(",", ";").replace(".", ","),

@@ -51,7 +51,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "items_hidden": (str, "COLUMN", "The column that is true for hidden items, or none."),
     "items_attributes": (str, "COLUMNS", "The columns to keep as attributes, as in price,brand; or none."),
     "items_header": (bool, None, "Whether the first row names the columns."),
-    "items_encoding": (str, "NAME", "The text's encoding, if it is not UTF-8."),
+    "items_encoding": (str, "NAME", "The text's encoding, if it is not that of the events."),
     "items_sheet": (str, "NAME", "Read only this sheet of a workbook."),
 }
 

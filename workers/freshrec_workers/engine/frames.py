@@ -69,13 +69,17 @@ def number_ids(db: Database, table: str, column: str) -> list[str]:
 
 
 def _facts(db: Database) -> tuple[list[str], list[str], Array]:
-    users, items = number_ids(db, "events", "usr"), number_ids(db, "events", "item")
+    # An enum numbers the ids with no join, so the rows keep their order. The intake sorts them by time.
+    for column in ("usr", "item"):
+        db.execute(f"create type {column}s as enum (select distinct {column} from events order by 1)")
+    users, items = db.row("select enum_range(null::usrs), enum_range(null::items)")
+    untimed = db.first("select 1 from events where ts is null")
     columns = db.execute(f"""
-        select usr_numbers.number as user, item_numbers.number as item, coalesce(rating, 'nan') as rating,
+        select enum_code(usr::usrs) as user, enum_code(item::items) as item,
+            coalesce(rating, 'nan') as rating,
             if(rating is null, {TYPE_KIND}, {RATE}) as kind,
             coalesce((ts * {MICROSECONDS})::bigint, {NEVER}) as ts
-        from {ordered(db)} as own join usr_numbers using (usr) join item_numbers using (item)
-        order by own.ts, coalesce(place, n)""").fetchnumpy()
+        from {f"{ordered(db)} order by coalesce(place, n)" if untimed else "events"}""").fetchnumpy()
     facts = np.zeros(len(columns["ts"]), FACT)
     for name, values in columns.items():
         facts[name] = values

@@ -134,6 +134,7 @@ def _first_row(records: Records, header: bool | None, names_given: list[str]) ->
         for at, record in head:
             if count_known(record, names_given) > 1 and not any(map(_is_value, record)):
                 return at, True
+    head = [(at, record) for at, record in head if header or record[0] not in ("%", "#")]  # Comments.
     start = next((at for at, record in head if len(record) >= width), 0)
     # A row that only lacks its last fields is no title.
     start = next(

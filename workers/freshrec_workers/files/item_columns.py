@@ -12,7 +12,10 @@ from freshrec_workers.files.sheet import Sheet
 Ids = Callable[[int], set[str]]  # All the values in a column of the catalogue.
 
 _LEAST_SHARED = 0.2  # Of the ids in whichever file has fewer.
-_LINK = re.compile(r"https?://").match
+_LINK_OR_PRICE = re.compile(
+    r"(?i)https?://.*|\S+\.(jpe?g|png|gif|webp)|[$€£¥₹] ?[\d.,]+|[\d.,]+ ?€"
+).fullmatch
+_CODE = re.compile(r"\S*\d\S*").fullmatch
 
 
 def id_column(
@@ -30,7 +33,8 @@ def id_column(
             raise FileError(f"Name the column of ids in {file} with --items-id; {choices(sheet)}.")
         return named[0]
     counts = {at: len(ids(at) & rated) for found in ranked for at in found}
-    at = next((at for at in counts if counts[at] >= 0.9 * max(counts.values())), 0)
+    likeliest = [max(found, key=counts.__getitem__) for found in ranked if found]
+    at = next((at for at in likeliest if counts[at] >= 0.9 * max(counts.values())), 0)
     found, shared, fewer = ids(at), counts.get(at, 0), min(len(ids(at)), len(rated))
     cause = f"Only {shared:,} of the events' {len(rated):,} items are in {sheet.label(at)} of {file}"
     if len(_loosely(found) & _loosely(rated)) > 1.1 * len(found & rated) and not (flag and shared):
@@ -41,7 +45,9 @@ def id_column(
         item, user = events.columns["item"], events.columns.get("user")
         for other, values in enumerate(events.sample.columns):
             alike = names and plain(events.sheet.label(other)) == names[at]
-            if hits[other] > hits[item] and (alike or not (enough or values.are(NUMBER))):
+            # Numbers meet by chance, so they count only where the user and the item may be swapped.
+            telling = not values.are(NUMBER) or (other == user and not (shared or events.sheet.names))
+            if hits[other] > hits[item] and (alike or (telling and not enough)):
                 swap = f" --user {events.flag(item)}" if other == user else ""
                 events.ask(cause, f"say --item {events.flag(other)}{swap}, whose values it describes")
     if enough:
@@ -57,21 +63,38 @@ def other_columns(name: str, sheet: Sheet, sample: Sample, item: int, options: F
     columns = assign({"item": str(item + 1), **given, "expires": None, "vector": None}, sheet, "--items-")
     if sheet.names:
         return columns
-    # With no header, the first words are the title, and words that follow them at once are tags.
-    texts = [values and not any(map(values.are, (NUMBER, DATE, _LINK))) for values in sample.columns]
-    words = [at for at in range(sheet.width) if texts[at] and at not in columns.values()]
-    if words and not given["title"] and not sample.columns[words[0]].are(lambda text: "|" in text, 0.3):
-        title = sample.columns[words[0]]
-        likelier = [at + 1 for at in words if sample.columns[at].distinct >= len(title) / 2]
-        if len(title) >= MANY and title.distinct < len(title) / 2:
+    # With no header, the first words are the title. Tags follow them at once, or have bars between them.
+    values = sample.columns
+    words = [at for at in range(sheet.width) if values[at] and at not in columns.values()]
+    words = [at for at in words if not any(map(values[at].are, (NUMBER, DATE, _LINK_OR_PRICE)))]
+    barred = [at for at in words if values[at].are(lambda text: "|" in text, 0.3)]
+    if words and not given["title"] and words[0] not in barred:
+        title = columns["title"] = words.pop(0)
+        likelier = [at for at in words if not (_recur(values[at]) or values[at].are(_CODE))]
+        if len(values[title]) >= MANY and (
+            (tags := values[title].distinct < len(values[title]) / 2)
+            or (likelier and values[title].are(_CODE))
+        ):
             raise FileError(
-                f"The titles in column {words[0] + 1} of {name}, such as {title[0]!r}, repeat as tags do: "
-                f"say --items-title {[*likelier, 'none'][0]} --items-tags {words[0] + 1}, if they are."
+                f"The titles in column {title + 1} of {name}, such as {values[title][0]!r}, look like "
+                f"tags or codes: say --items-title {likelier[0] + 1 if likelier else 'none'}"
+                f"{f' --items-tags {title + 1}' if tags else ''}, or else --items-title {title + 1}."
             )
-        columns["title"] = words.pop(0)
-    if words and not given["tags"] and words[0] == columns.get("title", words[0] - 1) + 1:
-        columns["tags"] = words[0]
+    if not given["tags"]:
+        after = [at for at in words[:1] if at == columns.get("title", at - 1) + 1]
+        for at in (barred or after)[:1]:
+            if len(values[at]) >= MANY and not _recur(values[at]):
+                raise FileError(
+                    f"The tags in column {at + 1} of {name}, such as {values[at][0][:40]!r}, hardly recur: "
+                    f"say --items-tags none, or else --items-tags {at + 1}."
+                )
+            columns["tags"] = at
     return columns
+
+
+def _recur(cells: list[str]) -> bool:
+    tags = [tag.strip() for cell in cells for tag in re.split("[|;,]", cell)]
+    return len(set(tags)) < 0.9 * len(tags)
 
 
 def _loosely(ids: set[str]) -> set[str]:

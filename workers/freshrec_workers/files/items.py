@@ -54,7 +54,7 @@ def read_items(
     summary.notes += [f"attributes: {', '.join(attributes)}"] if attributes else []
 
     text = defaultdict(lambda: "null::varchar", {role: f"c{at}" for role, at in columns.items()})
-    hidden, expires = f"try_cast({text['hidden']} as boolean)", "null"
+    hidden, expires = f"try_cast(replace({text['hidden']}, '.0', '') as boolean)", "null"
     if "expires" in columns:
         expires = seconds_sql(db, "items", text["expires"], options, typed=False, exact=False)
     others = ", ".join(f"c{at}" for at in range(sheet.width) if at != item)
@@ -138,8 +138,10 @@ def _parsed(text: str) -> Any:
 
 
 def _tags(found: Any, separator: str | None) -> Iterator[str]:
-    if separator and isinstance(found := _parsed(found) if found.startswith("[") else found, str):
-        found = [tag.strip(" '") for tag in found.strip("[]").split("," if found[0] == "[" else separator)]
+    if separator and found[0] not in "[{":
+        found = [tag.strip(" '") for tag in found.split(separator)]
+    elif separator and not isinstance(found := _parsed(text := found), list | dict):  # As PostgreSQL's {a,b}.
+        found = [tag.strip(" '\"") for tag in text.strip("[]{}").split(",")]
     if isinstance(found, list):
         yield from (tag for inner in found for tag in _tags(inner, None))
     elif isinstance(found, dict):

@@ -10,15 +10,26 @@ from typing import NoReturn
 from freshrec_workers.files.columns import QUANTITY, assign, choices, plain
 from freshrec_workers.files.database import Database
 from freshrec_workers.files.options import ROLES, FileError, FileOptions
-from freshrec_workers.files.sample import DATE, MANY, NESTED, NUMBER, SMALL, TIME, YES, YES_OR_NO, Sample
+from freshrec_workers.files.sample import (
+    AGAINST,
+    DATE,
+    MANY,
+    NESTED,
+    NUMBER,
+    SMALL,
+    TIME,
+    YES,
+    YES_OR_NO,
+    Sample,
+)
 from freshrec_workers.files.sheet import Sheet
 
 _RATING_NAME = re.compile(r"rating|score|stars|grade|vote").search  # It makes any numbers suspect.
 _OPINION_NAME = re.compile(r"like|recommend|thumb|positive").search
-_TYPE_WORD = re.compile(r"(?i)(\b|_)(view|click|purchas|remov|dislik|unlik|cancel|return|refund)").search
+_TYPE_WORD = re.compile(r"(?i)(\b|_)(view|click|purchas|return)").search
 _OTHER_NAMES = ("id", "no", "number", "code", "count", "price", "amount", "phone", *QUANTITY)
 _MARKS = (99, 999, 9999)  # As surveys write "no answer".
-_LOW_SCALE, _HIGH_SCALE = 10, 100  # The tops of the usual scales of ratings.
+_LOW_SCALE, _SCHOOL_SCALE, _HIGH_SCALE = 10, 20, 100  # The tops of the usual scales of ratings.
 
 
 class Layout:
@@ -26,14 +37,19 @@ class Layout:
 
     def __init__(self, sheet: Sheet, sample: Sample, options: FileOptions) -> None:
         self.sheet, self.sample, self.options, self._values = sheet, sample, options, sample.columns
-        self._is_type = options.settings.event_types.meaning
+        self._is_type = is_type = options.settings.event_types.meaning
+        self._like_a_type = lambda text: is_type(text) or _TYPE_WORD(text) or AGAINST(text)
         # An id may have nine digits too.
         timed = [v.are(DATE) or v.are(lambda text: TIME(text) and len(text) > 9) for v in self._values]
-        self._times = [at for at in range(1, sheet.width) if timed[at]]
+        self._times = [at for at in range(sheet.width) if timed[at]]
         found = self.columns = assign(options.columns, sheet)
         for role in ("user", "item", "type", "time", "rating") if sheet.names is None else ():
             if not options.columns[role] and (role != "user" or "visitor" not in found):
                 found.update((role, at) for at in self._unnamed(role)[:1])
+        if {"rating", "type"} <= found.keys() and not options.type:
+            ratings, types = self._values[found["rating"]], self._values[found["type"]]
+            if len(ratings) >= len(types) and not types.are(self._like_a_type, 0):
+                del found["type"]  # It is the item's, as "film" or "series" is.
         self.columns = {role: found[role] for role in ROLES if role in found}
 
     def check(self) -> None:
@@ -98,17 +114,26 @@ class Layout:
         self.ask(cause, f"name the columns, which seem to be --user {ids[0] + 1} --item {ids[1] + 1}{time}")
 
     def _other_than_ids(self, at: int) -> str | None:
+        if kind := self._clearly_no_ids(at):
+            return kind
+        # Ids can look like these too, so they count only where two other columns could be the ids.
+        values, others = self._values[at], set(range(self.sheet.width)) - {at, *self._times}
+        if self.sheet.names or len(values) < MANY or sum(not self._clearly_no_ids(o) for o in others) < 2:
+            return None
+        steps = {number - n for number, n in zip(values.numbers, self.sample.numbers, strict=False)}
+        counts_rows = not at and len(steps) == 1
+        return "times" if self._times == [at] else "row numbers" if counts_rows else None
+
+    def _clearly_no_ids(self, at: int) -> str | None:
         values, many = self._values[at], len(self._values[at]) >= MANY
         if self.sheet.names or values.are(DATE):
             return "times" if values.are(DATE) else None
         rated = self._values[self.columns.get("rating", 0)].are(SMALL) and at != self.columns.get("rating")
-        steps = {number - n for number, n in zip(values.numbers, self.sample.numbers, strict=False)}
         looks = {
             "gaps": self.sample.rows and not values,
             "measurements": values.finer_than(1),
             "types": many and values.are(self._is_type),
             "ratings": many and at and values.are(SMALL) and not (rated and at == 1),
-            "row numbers": many and not at and len(steps) == 1 and self.sheet.width > 3,
         }
         return next((kind for kind in looks if looks[kind]), None)
 
@@ -124,19 +149,23 @@ class Layout:
             return
         median, high = (numbers[int((len(numbers) - 1) * share)] if numbers else 0 for share in (0.5, 0.98))
         # Counts have a long tail, or grow ever rarer from the lowest on.
-        low = [count for _, count in sorted(Counter(numbers).items())[:3]]
-        falling = len(low) == 3 and low[0] > max(MANY, 0.4 * len(numbers)) and low[1] > low[2]
+        low = [count for _, count in sorted(Counter(numbers).items())[:5]]
+        falling = len(low) > 2 and low[0] > max(MANY, 0.4 * len(numbers), 4 * low[-1])
         positive = bool(numbers) and numbers[0] > 0
         if positive and (high > max(_LOW_SCALE, 5 * median) or (falling and (unnamed or high > _LOW_SCALE))):
             self.ask(f"{cause} counts or amounts", f"say --count {flag} to read rows as interactions, {keep}")
         uneven = (
             values.finer_than(1) if high > _LOW_SCALE else values.finer_than(0.1) and values.finer_than(0.25)
         )
-        if unnamed and (high > _HIGH_SCALE or not numbers or (positive and uneven)):
-            self.ask(f"{cause} ids or measurements", f"say --rating none to leave them out, {keep}")
+        no_scale = (
+            len(values) >= MANY and high > _LOW_SCALE and numbers[-1] not in (_SCHOOL_SCALE, _HIGH_SCALE)
+        )
         for other in self._free if unnamed else ():
             if self._values[other].are(SMALL) and self._values[other].distinct > 2:
                 self.ask("Two columns could hold the rating", f"say --rating {other + 1}, {keep}")
+        if high > _HIGH_SCALE or (unnamed and (no_scale or not numbers or (positive and uneven))):
+            remedy = f"say --rating none to leave them out, --item {flag} if they are the items, {keep}"
+            self.ask(f"{cause} ids or measurements", remedy)
 
     def _check_times(self, at: int) -> None:
         values, label = self._values[at], self.sheet.label(at)
@@ -152,19 +181,23 @@ class Layout:
     def _check_yes_or_no(self, at: int) -> None:
         label, flag = self.sheet.label(at), self.flag(at)
         tested = any(plain(test).startswith((plain(label), flag)) for test in self.options.where)
-        matters = _OPINION_NAME(plain(label)) or (self._is_open("rating") and self._is_open("type"))
+        against = AGAINST(label)
+        matters = (
+            against or _OPINION_NAME(plain(label)) or (self._is_open("rating") and self._is_open("type"))
+        )
         if matters and not (tested or self.options.type or "rating" in self.columns):
             other = self.flag(self.columns["type"]) if "type" in self.columns else "none"
-            keep = f"--where '{flag}={next(filter(YES, self._values[at]), 'true')}' to keep those with a yes"
-            remedy = f"say --type {flag} to read likes and dislikes, {keep}, or else --type {other}"
-            self.ask(f"{label!r} says yes or no, and a row with a no would count for its item", remedy)
+            good = next((text for text in self._values[at] if bool(YES(text)) != bool(against)), "true")
+            remedy = f"if it is an opinion, say --type {flag} to read dislikes, or --where '{flag}={good}' "
+            remedy += f"to leave them out; if it is not, say --type {other}"
+            self.ask(f"{label!r} says yes or no, and rows with either would count for their items", remedy)
 
     def _check_unused(self, at: int) -> None:
         values, label = self._values[at], self.sheet.label(at)
         looks = {
             "time": values.are(TIME),
             "rating": values.are(NUMBER if _RATING_NAME(plain(label)) else SMALL),
-            "type": values.distinct <= MANY and values.are(lambda x: self._is_type(x) or _TYPE_WORD(x), 0.02),
+            "type": values.distinct <= MANY and values.are(self._like_a_type, 0.02),
         }
         for role in filter(self._is_open, filter(looks.get, looks)):
             cause = f"No column has a usual name for the {role}, but {label!r} may hold it"
@@ -176,12 +209,13 @@ class Layout:
             return
         tally = "select rating, count(*) from events where rating is not null group by 1 order by 1"
         low, high = (db.execute(f"{tally} {order} limit 4").fetchall() for order in ("asc", "desc"))
-        if len(low) < 4:
+        if len(low) < 3 or (len(low) == 3 and low[1][0] <= 1):  # Such as -1, 0 and 1.
             return
         (lowest, count), (second, next_count) = low[:2]
         # More zeros than chance would give, by three standard deviations.
         spike = lowest == 0 and count > 1.5 * next_count + 3 * (next_count + 1) ** 0.5
-        marks = [lowest] if spike or lowest < 0 <= second else []
+        apart = lowest == 0 and count >= MANY and second > 2 * (low[2][0] - second)
+        marks = [lowest] if spike or apart or lowest < 0 <= second else []
         marks += [x for (x, _), (inner, _), *_ in (low, high) if abs(x) in _MARKS and abs(x) > 2 * abs(inner)]
         for mark in marks:
             cause = f'The rating {mark:g} in {self.sheet.label(self.columns["rating"])} may mean "not rated"'

@@ -9,7 +9,7 @@ from freshrec_workers.files.columns import QUANTITY, plain
 from freshrec_workers.files.database import Database, literal
 from freshrec_workers.files.options import FileError, FileOptions
 from freshrec_workers.files.plausibility import Layout
-from freshrec_workers.files.sample import YES, YES_OR_NO
+from freshrec_workers.files.sample import AGAINST, YES, YES_OR_NO
 from freshrec_workers.files.sheet import Sheet
 from freshrec_workers.files.summary import EXAMPLE_CHARACTERS, EXAMPLES, LeftOut, Summary
 from freshrec_workers.files.times import seconds_sql
@@ -79,7 +79,8 @@ def _meaning_sql(db: Database, column: str, options: FileOptions) -> str:
     found = db.column("select type from kept where type is not null group by 1 order by 1 limit 1000")
     meanings = {spelling: options.settings.event_types.meaning(spelling) for spelling in found}
     if options.type and all(map(YES_OR_NO, meanings)):
-        meanings = {key: known or ("like" if YES(key) else "dislike") for key, known in meanings.items()}
+        yes, no = ("dislike", "view") if AGAINST(column) else ("like", "dislike")
+        meanings = {key: known or (yes if YES(key) else no) for key, known in meanings.items()}
     if unknown := [key for key, meaning in meanings.items() if meaning not in (*TYPES, *_ROW_OPS, IGNORE)]:
         raise unknown_types(unknown, column)
     cases = " ".join(f"when {literal(key)} then '{meaning}'" for key, meaning in meanings.items())

@@ -21,7 +21,7 @@ from freshrec_workers.files.values import condition_column
 from freshrec_workers.words import counted
 
 _OWN_NAMES, _ROW_NAMES = {*Event.__struct_fields__}, {"user", "visitor", "item", "rating", "type", "ts"}
-_AS_TABLE = "check the columns, and name them with --user, --item, --rating and --time"
+_AS_TABLE = "check the columns, and name them with --user, --item, --rating, --time and --time-format"
 _AS_RECORDS = "these are a worker's rules. Name the records' --source, or --user and --item to read a table"
 
 
@@ -44,9 +44,9 @@ def read_files(db: Database, events: Any, items: Any, options: FileOptions) -> R
     use_zone(db, options.time_zone)
     reading = Reading() if events is None else _read_events(db, events, options)
     if items is not None:
-        if events is None:  # The flags can mean no other file.
-            shared = {f"items_{name}": getattr(options, name) for name in ("encoding", "sheet", "header")}
-            options = replace(options, **{k: v for k, v in shared.items() if getattr(options, k) is None})
+        inherited = ("encoding", "sheet", "header") if events is None else ("encoding",)
+        shared = {f"items_{name}": getattr(options, name) for name in inherited}
+        options = replace(options, **{k: v for k, v in shared.items() if getattr(options, k) is None})
         source = _open(db, items, options.items_encoding, options.items_sheet, "--items-")
         named = [options.items_id, options.items_title, options.items_tags, "id"]
         named += [summary.columns.get("item") for summary in reading.summaries]
@@ -80,11 +80,13 @@ def _read_events(db: Database, given: Any, options: FileOptions) -> Reading:
         raise FileError(f"{source.name} is sent as the events that it holds: drop the flags for columns.")
     # An export has our own names for the fields, whatever the `fields` setting says.
     mapped = keys & {path.partition(".")[0] for path in options.settings.fields.values()} - _OWN_NAMES
-    exported = "op" in keys or ({"item", "ts"} <= keys <= _OWN_NAMES)
+    exported = "op" in keys
+    if sheet and not exported and {"item", "ts"} <= keys <= _OWN_NAMES:  # It writes times with a fraction.
+        exported = bool(db.first(f"select json_type(object, 'ts') = 'DOUBLE' from {sheet.rows}"))
     if sheet and (as_table or not (mapped or exported or ("items" in keys and keys & {"user", "visitor"}))):
         reading.layout = Layout(sheet, sample_of(db, sheet, flaw_sql(sheet, options)), options)
         reading.layout.check()
-        as_table |= not keys or not {*map(sheet.label, reading.layout.columns.values())} <= _ROW_NAMES
+        as_table |= not keys or {*map(sheet.label, reading.layout.columns.values())} != keys & _ROW_NAMES
     if reading.layout and as_table:
         summary = read_ratings(db, source.name, reading.layout, options)
     else:

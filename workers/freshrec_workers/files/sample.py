@@ -25,6 +25,8 @@ SMALL = re.compile(r"-?(\d([.,]\d+)?|10([.,]0+)?)").fullmatch
 _YES = "true|yes|[ty1]|up|positive|recommended"
 YES = re.compile(_YES, re.IGNORECASE).fullmatch
 YES_OR_NO = re.compile(rf"{_YES}|false|no|[fn0]|down|negative|not recommended", re.IGNORECASE).fullmatch
+# The name of a column in which a yes counts against the item.
+AGAINST = re.compile(r"dislik|unlik|hate|skip|negativ|reject|returned|cancel|refund|remov|delet", re.I).search
 NESTED = re.compile(r"[\[{].*[\]}]|[\[{].{299}", re.DOTALL).fullmatch  # A list or object, perhaps cut short.
 
 

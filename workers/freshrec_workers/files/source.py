@@ -55,13 +55,19 @@ def open_source(path: str, folder: Path, encoding: str | None, sheet: str | None
             with sys.stdin.buffer if path == "-" else Path(file).open("rb") as opened:
                 for label, stream, form in _tables(name if file == path else file, opened, sheet):
                     reader = stream if form else io.TextIOWrapper(stream, encoding or "utf-8-sig")
+                    garbled = set()
                     with tempfile.NamedTemporaryFile(dir=folder, delete=False) as copy:
                         while chunk := reader.read(_CHUNK):
                             copy.write(data := chunk.encode() if isinstance(chunk, str) else chunk)
                             digest.update(data)
+                            if encoding and not (form or chunk.isascii()):
+                                garbled.add(_is_garbled(chunk, encoding))
                         parts += [Part(label, Path(copy.name), form, keys)] if copy.tell() else []
+                    if garbled == {True}:
+                        remedy = "give each file its own, with --encoding and --items-encoding"
+                        raise FileError(f"The encoding of {label} is utf-8, not {encoding}: {remedy}.")
     except UnicodeError:
-        remedy = f"name its encoding with {flags}encoding, such as cp1252 or utf-16"
+        remedy = f"name its encoding with {flags}encoding, such as utf-8, cp1252 or utf-16"
         raise FileError(f"{name} is not {encoding or 'utf-8'} text: {remedy}.") from None
     except LookupError:
         raise FileError(f"There is no encoding {encoding!r}: try utf-8, cp1252 or utf-16.") from None
@@ -72,6 +78,12 @@ def open_source(path: str, folder: Path, encoding: str | None, sheet: str | None
     if not parts:
         raise FileError(f"{name} is empty: give a file with a row for each event.")
     return Source(name, parts, digest.hexdigest())
+
+
+def _is_garbled(text: str, encoding: str) -> bool:
+    """Whether this was UTF-8 all along: in cp1252, its "é" reads as "Ã©" with no error."""
+    meant = text.encode(encoding, "replace").decode("utf-8-sig", "replace")
+    return meant != text.lstrip("\ufeff") and not meant.isascii() and "\ufffd" not in meant[:-1]
 
 
 def _files(path: str) -> list[str]:

@@ -19,9 +19,8 @@ _NAMED_MONTHS = [
 _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
 _YEARS = range(1990, datetime.now().year + 1)
 _EXCEL_1970 = 25_569  # Spreadsheets count days from the end of 1899.
-_ZONE = (
-    r"(\d:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm]\b)?) ?([A-Za-z]{3,5})( \d{4})?$"  # A clock, and an abbreviation.
-)
+# A clock, and an abbreviation.
+_ZONE = r"(\d:\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm]\b)?) ?([A-Za-z]{3,5}|[A-Z]T)( \d{4})?$"
 
 
 def use_zone(db: Database, zone: str | None) -> None:
@@ -80,7 +79,7 @@ def seconds_sql(db: Database, table: str, column: str, options: FileOptions, typ
 
 def _with_offsets(db: Database, table: str, column: str, zone: str | None) -> str:
     """The text with an offset for a zone's abbreviation, which is not unique: BST is also Bangladesh's."""
-    if not db.first(f"select 1 from {table} where regexp_matches({column}, '[A-Za-z]{{3}}')"):
+    if not db.first(f"select 1 from {table} where regexp_matches({column}, '[A-Za-z]{{2}}')"):
         return column
     # Go and JavaScript write the offset as well.
     text = rf"regexp_replace({column}, ' ?(?:GMT|UTC)?([-+]\d\d:?\d\d) [(A-Z+-].*', ' \1')"
