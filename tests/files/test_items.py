@@ -154,6 +154,10 @@ def test_a_flag_that_was_meant_for_the_other_file_garbles_nothing(catalogue):
             catalogue(*files, encoding="cp1252")
 
 
+def test_a_decimal_comma_is_found_where_every_price_has_thousands(catalogue):
+    assert catalogue("sku;price\nx;1\u00a0200,5\n") == [item("x", attributes={"price": 1200.5})]
+
+
 @pytest.mark.parametrize(
     "prices",
     [

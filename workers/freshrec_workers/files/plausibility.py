@@ -164,7 +164,7 @@ class Layout:
             if self._values[other].are(SMALL) and self._values[other].distinct > 2:
                 self.ask("Two columns could hold the rating", f"say --rating {other + 1}, {keep}")
         if high > _HIGH_SCALE or (unnamed and (no_scale or not numbers or (positive and uneven))):
-            remedy = f"say --rating none to leave them out, --item {flag} if they are the items, {keep}"
+            remedy = f"if the user and the item are right, say --rating none to leave them out, {keep}"
             self.ask(f"{cause} ids or measurements", remedy)
 
     def _check_times(self, at: int) -> None:

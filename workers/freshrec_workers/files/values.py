@@ -8,6 +8,7 @@ from freshrec_workers.files.options import FileError
 from freshrec_workers.files.sheet import Sheet
 
 _GAPS = "('NA', 'N/A', 'n/a', '#N/A', '<NA>', 'NaN', 'nan', 'NaT', 'NULL', 'null', 'None', '\\N')"
+_GROUP_MARKS = " ''\u00a0\u202f"  # Between thousands, besides a point or comma. SQL doubles the apostrophe.
 _SPELLINGS = f"',\u2212\uff0e{''.join(map(chr, range(0xFF10, 0xFF1A)))}', '.-.0123456789'"  # Also full-width.
 
 
@@ -48,7 +49,8 @@ def id_flaws(column: str, role: str, exact: bool) -> str:
 def number_sql(db: Database, table: str, column: str, decimal: str | None) -> str:
     if decimal:
         return _marked_number(column, decimal)
-    commas = f"select {column} from {table} where regexp_full_match({column}, '[-+\u2212]?[\\d.]*,\\d+')"
+    pattern = f"[-+\u2212]?[\\d.{_GROUP_MARKS}]*,\\d+"
+    commas = f"select {column} from {table} where regexp_full_match({column}, '{pattern}')"
     example = db.first(commas)
     comma = example and db.first(rf"{commas} and not regexp_full_match({column}, '-?[1-9]\d{{0,2}},\d{{3}}')")
     if (
@@ -73,7 +75,7 @@ def as_number(text: str) -> str:
 def _marked_number(text: str, decimal: str) -> str:
     """A number with this decimal mark and perhaps groups of thousands, or null."""
     other, mark = (".", ",") if decimal == "comma" else (",", ".")
-    gap = f"[{other} ''\u00a0\u202f]"
+    gap = f"[{other}{_GROUP_MARKS}]"
     grouped = rf"regexp_full_match({text}, '-?[1-9]\d{{0,2}}({gap}\d{{3}})+([{mark}]\d+)?')"
     return f"""case when {grouped} then {as_number(f"regexp_replace({text}, '{gap}', '', 'g')")}
         when not contains({text}, '{other}') then {as_number(text)} end"""
