@@ -98,3 +98,7 @@ recommender = freshrec_workers.Recommender()
 recommender.apply(polars.DataFrame({"user": ["a"], "item": ["x"]}))
 assert recommender.popular().items == ["x"]"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_empty_frame_changes_nothing():
+    assert entries(learned(pd.DataFrame({"user": [], "item": []}))) == entries(learned([]))

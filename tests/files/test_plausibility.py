@@ -187,6 +187,7 @@ def test_a_visitor_is_apart_from_users_until_a_row_names_both(read):
 
 def test_a_count_of_nothing_is_no_interaction(read):
     assert [row[1] for row in read("user,item,plays\na,x,0\na,y,3\n")[0]] == ["y"]
+    assert [row[1] for row in read("user,item,rating,views\na,x,4,0\na,y,5,3\n")[0]] == ["x", "y"]
 
 
 @pytest.mark.parametrize("name", ["disliked", "was_skipped", "Returned"])

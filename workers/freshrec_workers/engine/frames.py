@@ -29,6 +29,8 @@ def apply_table(
     local: LocalIntake, settings: EngineSettings, events: Any, items: Any = None, **flags: Any
 ) -> list[Summary]:
     """`events` and `items` are frames, paths or None. `flags` are those of `load`, as keywords."""
+    if getattr(events, "shape", (1,))[0] == 0:  # An empty batch is no error, as among dicts.
+        events = None
     where = flags.pop("where", ())
     options = FileOptions(
         **{name: value if isinstance(value, bool | None) else str(value) for name, value in flags.items()},  # type: ignore[arg-type]
@@ -69,17 +71,13 @@ def number_ids(db: Database, table: str, column: str) -> list[str]:
 
 
 def _facts(db: Database) -> tuple[list[str], list[str], Array]:
-    # An enum numbers the ids with no join, so the rows keep their order. The intake sorts them by time.
-    for column in ("usr", "item"):
-        db.execute(f"create type {column}s as enum (select distinct {column} from events order by 1)")
-    users, items = db.row("select enum_range(null::usrs), enum_range(null::items)")
-    untimed = db.first("select 1 from events where ts is null")
+    users, items = number_ids(db, "events", "usr"), number_ids(db, "events", "item")
     columns = db.execute(f"""
-        select enum_code(usr::usrs) as user, enum_code(item::items) as item,
-            coalesce(rating, 'nan') as rating,
+        select usr_numbers.number as user, item_numbers.number as item, coalesce(rating, 'nan') as rating,
             if(rating is null, {TYPE_KIND}, {RATE}) as kind,
             coalesce((ts * {MICROSECONDS})::bigint, {NEVER}) as ts
-        from {f"{ordered(db)} order by coalesce(place, n)" if untimed else "events"}""").fetchnumpy()
+        from {ordered(db)} as own join usr_numbers using (usr) join item_numbers using (item)
+        order by coalesce(place, n)""").fetchnumpy()
     facts = np.zeros(len(columns["ts"]), FACT)
     for name, values in columns.items():
         facts[name] = values

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from typing import NoReturn
 
-from freshrec_workers.files.columns import QUANTITY, assign, choices, plain
+from freshrec_workers.files.columns import NAMES, QUANTITY, assign, choices, plain
 from freshrec_workers.files.database import Database
 from freshrec_workers.files.options import ROLES, FileError, FileOptions
 from freshrec_workers.files.sample import (
@@ -27,7 +27,18 @@ from freshrec_workers.files.sheet import Sheet
 _RATING_NAME = re.compile(r"rating|score|stars|grade|vote").search  # It makes any numbers suspect.
 _OPINION_NAME = re.compile(r"like|recommend|thumb|positive").search
 _TYPE_WORD = re.compile(r"(?i)(\b|_)(view|click|purchas|return)").search
-_OTHER_NAMES = ("id", "no", "number", "code", "count", "price", "amount", "phone", *QUANTITY)
+_OTHER_NAMES = (
+    "id",
+    "no",
+    "number",
+    "code",
+    "count",
+    "price",
+    "amount",
+    "phone",
+    *QUANTITY,
+    *NAMES["count"][0],
+)
 _MARKS = (99, 999, 9999)  # As surveys write "no answer".
 _LOW_SCALE, _SCHOOL_SCALE, _HIGH_SCALE = 10, 20, 100  # The tops of the usual scales of ratings.
 
@@ -50,6 +61,8 @@ class Layout:
             ratings, types = self._values[found["rating"]], self._values[found["type"]]
             if len(ratings) >= len(types) and not types.are(self._like_a_type, 0):
                 del found["type"]  # It is the item's, as "film" or "series" is.
+        if found.keys() & {"rating", "type"} and not options.count:
+            found.pop("count", None)  # Such a row is an event, even if it has no views or clicks.
         self.columns = {role: found[role] for role in ROLES if role in found}
 
     def check(self) -> None:

@@ -26,7 +26,7 @@ _YES = "true|yes|[ty1]|up|positive|recommended"
 YES = re.compile(_YES, re.IGNORECASE).fullmatch
 YES_OR_NO = re.compile(rf"{_YES}|false|no|[fn0]|down|negative|not recommended", re.IGNORECASE).fullmatch
 # The name of a column in which a yes counts against the item.
-AGAINST = re.compile(r"dislik|unlik|hate|skip|negativ|reject|returned|cancel|refund|remov|delet", re.I).search
+AGAINST = re.compile(r"(?i)(dis|un)lik|hated?$|skip|negativ|reject|returned|cancel|refund|remov|delet").search
 NESTED = re.compile(r"[\[{].*[\]}]|[\[{].{299}", re.DOTALL).fullmatch  # A list or object, perhaps cut short.
 
 
