@@ -32,3 +32,8 @@ CHANGE = np.dtype(
 
 def indices(values: Any) -> Indices:
     return np.asarray(values, np.int32)
+
+
+def positions(values: Any) -> Array:
+    """Indices for NumPy to index by. On a few of them, it is ten times slower with any other integer type."""
+    return np.asarray(values, np.intp)

@@ -90,7 +90,7 @@ class Matrix:
         """The fewest facts that give this user's state when merged in order."""
         return scans.facts_of(self.rows, self.impressions, user)
 
-    def sizes(self, users: Indices | slice) -> Array:
+    def sizes(self, users: Array | slice) -> Array:
         """At least as many as `facts_of` gives for each user, and 0 only where it gives none."""
         rows, shown = self.rows, self.impressions.users
         return rows.users["size"][users] + rows.marked["size"][users] + shown["size"][users]

@@ -26,6 +26,7 @@ LINE = np.dtype(
 )
 
 _ENTRIES_A_MOVE = 1 << 20
+_DOUBLES_UP_TO = 1 << 20  # A pool of more entries grows by this many or by a quarter, to save memory.
 
 
 class RaggedArray:
@@ -56,11 +57,9 @@ class RaggedArray:
 
     def repack(self, rooms: Array, spare: int = 0) -> None:
         """Move to a new pool, with the given room for each line and without the gaps left by growth."""
-        self._used[self._number] = rooms.sum()
-        old, self.pool = (
-            self.pool,
-            mapped_zeros((int(self._used[self._number]) * 5 // 4 + spare + 1024,), self.pool.dtype),
-        )
+        self._used[self._number] = used = int(rooms.sum())
+        size = used + max(min(used, _DOUBLES_UP_TO), used // 4) + spare + 1024
+        old, self.pool = self.pool, mapped_zeros((size,), self.pool.dtype)
         lines, rooms, filled = self.lines.values, rooms.astype(np.int32), 0
         # In the old order and in parts, so that the two pools never take memory at once.
         order = np.argsort(lines["start"][: len(rooms)], kind="stable")

@@ -61,7 +61,8 @@ class Engine:
             for model in self._models:
                 model.before(run, upcoming, max(len(facts) - stop, 0) + backlog)
             self._teach(matrix.merge(run, its_outcomes, limited))
-            if self._advance(run) and len(shown := run[(run["kind"] == SHOWN) & (its_outcomes == CHANGED)]):
+            any_shown = self._advance(run)
+            if any_shown and len(shown := run[(run["kind"] == SHOWN) & (its_outcomes == CHANGED)]):
                 for model in self._models:
                     model.shown(shown)
             start = stop

@@ -33,6 +33,8 @@ _POLL_MS = 500
 # The compiled record has all that is needed. Copying it into a ConsumerRecord would cost more than
 # everything else that a worker does with it.
 PartitionRecords._consumer_record = lambda self, partition, record: record
+# Its `__next__` only passes each record on from this generator.
+PartitionRecords.__iter__ = lambda self: self._records_iterator or iter(())
 # Asking about a deleted topic would otherwise have the broker make it anew, with one partition.
 aiokafka.client.MetadataRequest = partial(aiokafka.client.MetadataRequest, allow_auto_topic_creation=False)
 

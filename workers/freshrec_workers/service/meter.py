@@ -4,10 +4,11 @@ import os
 import socket
 import time
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from statistics import median
+
+import numpy as np
 
 from freshrec_workers.data.arrays import RATE, SHOWN, TYPE_KINDS
 from freshrec_workers.engine.applied import Applied
@@ -45,8 +46,8 @@ class Meter:
         """Count a batch. Return keys to read just before its commit, whose values `committed` gets."""
         facts = applied.facts
         # A fact that a merge brought was counted when the visitor sent it.
-        kinds = Counter(facts["kind"][facts["origin"] == 0].tolist())
-        self.types = _added(self.types, {_TYPES[kind]: n for kind, n in kinds.items() if kind in _TYPES})
+        kinds = np.bincount(facts["kind"][facts["origin"] == 0], minlength=SHOWN + 1).tolist()
+        self.types = _added(self.types, {name: kinds[kind] for kind, name in _TYPES.items() if kinds[kind]})
         self.shown += kinds[SHOWN]
         self.taken_up += self._take_up.count(replica.data, facts) if self.shown else 0
         if applied.unknown_types:

@@ -11,7 +11,7 @@ import numpy as np
 from freshrec.settings import EngineSettings
 from freshrec.settings.ratings import RatingSettings
 from freshrec.topic import shard_of
-from freshrec_workers.data.arrays import DELETE, FACT, REVOKE, SHOWN, Array, Indices, indices
+from freshrec_workers.data.arrays import DELETE, FACT, REVOKE, SHOWN, Array, Indices, indices, positions
 from freshrec_workers.data.ids import id_bytes
 from freshrec_workers.data.table import Table
 from freshrec_workers.engine.engine import Engine
@@ -99,7 +99,7 @@ class Replica(Model):
         return {
             id_: shard if user >= 0 and shard != NO_SHARD else self.shard_of(id_) if id_ else NO_SHARD
             for id_, user, shard in zip(
-                ids, users, self.user_shards.values[indices(users)].tolist(), strict=True
+                ids, users, self.user_shards.values[positions(users)].tolist(), strict=True
             )
         }
 
@@ -154,7 +154,7 @@ class Replica(Model):
 
     def pack(self, facts: Array) -> bytes:
         stored = np.empty(len(facts), STORED_FACT)
-        stored["item"] = self.data.item_keys.values[facts["item"]]
+        stored["item"] = self.data.item_keys.values.take(facts["item"])
         for field in ("kind", "rating", "ts", "origin"):
             stored[field] = facts[field]
         return stored.tobytes()

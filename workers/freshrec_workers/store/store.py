@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 from redis import ResponseError
+from redis.exceptions import NoScriptError
 
 from freshrec.connections import redis_address
 from freshrec.connections.redis import OLDEST_REDIS, is_cluster, redis_too_old
@@ -198,7 +199,13 @@ class Store:
 
     def run_all(self, script: Any, calls: list[Call]) -> list[Any]:
         with _wrong_types():
-            return self.cluster.run(script, calls) if self.cluster else [script(*call) for call in calls]
+            return self.cluster.run(script, calls) if self.cluster else [self._run(script, *c) for c in calls]
+
+    def _run(self, script: Any, keys: list[Key], arguments: list[Any]) -> Any:
+        try:  # Calling the script would pass every argument through three more functions.
+            return self.redis.execute_command("EVALSHA", script.sha, len(keys), *keys, *arguments)
+        except NoScriptError:
+            return script(keys, arguments)
 
     def progress(self) -> Progress:
         keys, partitions = self.keys, [self.shard(at) for at in range(self._partitions)]

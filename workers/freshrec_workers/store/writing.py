@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from freshrec_workers.data.arrays import Array, Indices, indices
+from freshrec_workers.data.arrays import Array, Indices, indices, positions
 from freshrec_workers.data.data import item_key
 from freshrec_workers.data.ids import id_bytes, public_id
 from freshrec_workers.engine.applied import Applied
@@ -79,10 +79,10 @@ class Writer:
 
     def note_due(self, commit: Commit, users: Indices, due: bool) -> None:
         """Store whether these users' lists, profiles or neighbours are behind, for the next holder."""
-        noted = self._replica.noted_due.values
-        if len(users := users[noted[users] != due]):
-            noted[users] = due
-            shards, numbers = self._replica.user_shards.values[users], self._replica.numbers.values[users]
+        noted, at = self._replica.noted_due.values, positions(users)
+        if len(at := at[noted[at] != due]):
+            noted[at] = due
+            shards, numbers = self._replica.user_shards.values[at], self._replica.numbers.values[at]
             for keys, own in self._by_shard(shards, numbers.tolist()):
                 if due:
                     commit.pairs("HSET", keys.due, own, [b""] * len(own))
@@ -140,10 +140,9 @@ class Writer:
             replica.numbers.values.take(others, mode="clip"),
             similarities,
         )
-        columns = (
-            replica.stored_ids(users),
-            [packed[at, :size].tobytes() for at, size in enumerate(sizes.tolist())],
-        )
+        whole = as_values(packed.view(f"V{packed.strides[0]}").ravel())
+        ends = (sizes * NEIGHBOUR.itemsize).tolist()
+        columns = replica.stored_ids(users), [value[:end] for value, end in zip(whole, ends, strict=True)]
         for keys, ids, values in self._by_shard(replica.user_shards.values[users], *columns):
             commit.pairs("HSET", keys.neighbours, ids, values)
 
@@ -247,10 +246,10 @@ class Writer:
     def _log(self, commit: Commit, facts: Array, entries: Entries) -> None:
         """Append the facts to their users' logs, so that an event costs the same in a row of any length."""
         replica = self._replica
-        self._number(commit, facts["user"])
-        shards = replica.user_shards.values[facts["user"]]
+        self._number(commit, users := positions(facts["user"]))
+        shards = replica.user_shards.values[users]
         if len(facts) > 1:
-            order = np.lexsort((facts["user"], shards))
+            order = np.lexsort((users, shards))
             facts, shards = facts.take(order), shards[order]
         for start, stop in zip(*_runs(shards), strict=True):
             shard = int(shards[start])
@@ -259,22 +258,21 @@ class Writer:
     def _log_shard(self, commit: Commit, shard: int, facts: Array, entry: FeedEntry) -> None:
         """`facts` are in order of user."""
         replica, keys, size = self._replica, self._keys[shard], STORED_FACT.itemsize
-        named = replica.named.values[:, shard]
-        if len(new := facts["item"][~named[facts["item"]]]):
+        named, items = replica.named.values[:, shard], positions(facts["item"])
+        if len(new := items[~named[items]]):
             new, ids = np.unique(new), self._data.items.ids
             named[new], item_keys = True, as_values(self._data.item_keys.values[new])
             commit.pairs("HSET", keys.item_names, item_keys, [ids[item] for item in new.tolist()])
 
         entry.facts = packed = replica.pack(facts)
         starts, stops = _runs(facts["user"])
-        users, counts = facts["user"][starts], np.subtract(stops, starts)
+        users, counts = positions(facts["user"].take(starts)), positions(stops) - positions(starts)
         logs = [packed[start * size : stop * size] for start, stop in zip(starts, stops, strict=True)]
         commit.append([keys.row_of(user) for user in replica.stored_ids(users)], logs)
         logged = replica.logged.values[users]
         replica.logged.values[users] = lengths = logged + counts
-        outdated = lengths > 2 * self._data.matrix.sizes(users) + _SPARE_FACTS
-        if len(long := users[outdated & ~replica.partial.values[users]]):
-            self._rewrite(commit, shard, long)
+        if len(long := users[lengths > 2 * self._data.matrix.sizes(users) + _SPARE_FACTS]):
+            self._rewrite(commit, shard, long[~replica.partial.values[long]])
         entry.logs = self._written_logs(shard, users, counts, logged)
 
     def _rewrite(self, commit: Commit, shard: int, users: Indices) -> None:

@@ -26,11 +26,10 @@ class Contents:
 
     def record(self, keys: Indices, lists: Sequence[Ids]) -> Indices:
         """Return the lists as indices, padded with -1. An unknown id is -1 too."""
-        padded = (
-            ids if len(ids) == self.length else [*ids, *[""] * self.length][: self.length] for ids in lists
-        )
+        length = self.length
+        padded = [ids if len(ids) == length else [*ids, *[""] * length][:length] for ids in lists]
         found = map(self._items.index.get, chain.from_iterable(padded), repeat(-1))
-        held = np.fromiter(found, np.int32, len(keys) * self.length).reshape(len(keys), self.length)
+        held = np.fromiter(found, np.int32, len(keys) * length).reshape(len(keys), length)
         self._held.values[keys] = held
         return held
 

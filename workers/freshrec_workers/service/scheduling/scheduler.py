@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from freshrec_workers.data.arrays import Array, Indices, indices
+from freshrec_workers.data.arrays import Array, Indices, indices, positions
 from freshrec_workers.data.budget import Clock, TimeBudget
 from freshrec_workers.data.table import Column, Table
 from freshrec_workers.engine.engine import Engine
@@ -19,7 +19,7 @@ from freshrec_workers.service.scheduling.queues import FifoQueue, Passes, Priori
 from freshrec_workers.service.scheduling.work import Changes, Job, JobLists, Kind, Load, Task
 
 # Work is done in slices, counted in users' lists. An event that arrives during one waits for its end.
-SLICE, SHORT_SLICE = 48, 4
+LONG_SLICE, SLICE, SHORT_SLICE = 192, 48, 4
 LONG_QUEUE = 1000  # Live events go ahead of more changed users than this. Fewer are cleared at full speed.
 EVENTS_A_LIST = 1000  # In a backlog, where most lists would be outdated again at once.
 EVENTS_AN_URGENT_LIST = 20  # Urgent work keeps pace with batches of any size.
@@ -117,11 +117,12 @@ class RefreshScheduler:
         """Queue the work that some changes call for."""
         users, items = self.lists[Kind.USERS], self.lists[Kind.ITEMS]
         self._advance(changes.facts + 1)
-        users.active.values[changes.users] = items.active.values[changes.items] = self.tick
+        their_users, their_items = positions(changes.users), positions(changes.items)
+        users.active.values[their_users] = items.active.values[their_items] = self.tick
         if not self.shards:
             return
-        users.table.dirty.values[changes.users] = items.table.dirty.values[changes.items] = True
-        if len(mine := changes.users[users.mine(changes.users)]):
+        users.table.dirty.values[their_users] = items.table.dirty.values[their_items] = True
+        if len(mine := changes.users[users.mine(their_users)]):
             self.changed.add(mine)
             self._newest = mine
         self._unpropagated.add(changes.users)
@@ -198,9 +199,9 @@ class RefreshScheduler:
         self._advance_barriers()
 
     def done(self, job: Job, published: JobLists = ()) -> None:
-        lists, keys = self.lists[job.kind], job.keys
+        lists, keys = self.lists[job.kind], positions(job.keys)
         if job.task == Task.READ_BACK:
-            self._check(job.kind, keys, published)
+            self._check(job.kind, job.keys, published)
         elif job.task == Task.REWRITE:
             self.changed.add(keys)
         elif job.task in (Task.REFRESH, Task.REPAIR):
@@ -245,9 +246,11 @@ class RefreshScheduler:
             count = load.events // EVENTS_A_LIST + 1
         elif len(newest) and len(self.changed.waiting) > LONG_QUEUE:
             count = SHORT_SLICE
+        elif self._clock() > self._last_event_at + QUIET:
+            count = LONG_SLICE  # What a backlog has left is cleared in fewer commits.
         if self.changed.waiting:
             users = np.concatenate([users, self.changed.take(count)])
-        if len(users := users[self.lists[Kind.USERS].mine(users)]):
+        if len(users := users[self.lists[Kind.USERS].mine(positions(users))]):
             yield Job(Task.REFRESH, Kind.USERS, users)
             self._neighbourhoods.add(users)
 
@@ -367,7 +370,7 @@ class RefreshScheduler:
         }
 
         def in_my_shards(kind: Kind, keys: Indices | slice) -> Array:
-            return self._held[self._shard_columns[kind].values[keys]]
+            return self._held[positions(self._shard_columns[kind].values[keys])]
 
         def carried_if_mine(keys: Indices | slice) -> Array:
             """The tags' lists are shard 0's, as a stranger's are."""
