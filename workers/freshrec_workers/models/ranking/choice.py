@@ -50,10 +50,10 @@ def best_of(scores: Array, wanted: int) -> Array:
 
 
 @kernel
-def _draw(seed: int, salt: int) -> float:
+def _draw(seed: np.uint64, salt: np.uint64) -> float:
     """A number from 0 up to 1 that looks random, and is the same in every process."""
-    mixed = (np.uint64(seed) ^ np.uint64(salt)) * np.uint64(0x9E3779B97F4A7C15)
-    return (mixed >> np.uint64(40)) / (1 << 24)
+    mixed = (seed ^ salt) * np.uint64(0x9E3779B97F4A7C15)
+    return float(mixed >> np.uint64(40)) / (1 << 24)
 
 
 @kernel

@@ -8,7 +8,7 @@ from freshrec_workers.data.kernel import bare_helper
 @bare_helper
 def key_of(weight: float, number: int) -> int:
     """The bits of positive floats are in the same order as their values."""
-    return np.int64(np.float32(weight).view(np.int32)) << 32 | number
+    return int(np.int64(np.float32(weight).view(np.int32)) << 32 | number)
 
 
 @bare_helper

@@ -49,8 +49,8 @@ class TrainingSampler:
     def teach(self, run: Array, upcoming: Array, backlog: int) -> None:
         """Learn from the first users of a run, whose next likes it holds, before it is merged."""
         if self._exclude_seen is not True and not self._repeats:
-            self._repeats = np.count_nonzero(ENTRY_KINDS >> run["kind"] & 1) > len(upcoming)
-        repeats, stats, data = bool(self._repeats), self._stats, self._stats.data
+            self._repeats = int(np.count_nonzero(ENTRY_KINDS >> run["kind"] & 1)) > len(upcoming)
+        repeats, stats, data = self._repeats, self._stats, self._stats.data
         facts = run if repeats else upcoming
         hurry = HURRY if backlog < HORIZON and self._linear.samples[0] < UNTRAINED else 1
         self._budget.earn(hurry * len(facts) * RATE * HORIZON / (HORIZON + backlog))
@@ -72,7 +72,7 @@ class TrainingSampler:
 @bare_kernel
 def _is_hit(fact: np.void, rows: Rows, rules: _Rules) -> bool:
     """A like that is news: no copy, and no repeat beyond those that are counted, such as a loop makes."""
-    if not (is_entry(fact["kind"]) and is_like(rating_of(fact), rules.like_from)):
+    if not (is_entry(fact["kind"]) and is_like(rating_of(fact), rules.like_from)):  # type: ignore[arg-type]
         return False
     users, entries, items, postings = rows.users, rows.entries, rows.items, rows.postings
     at = find(users, entries, items, postings, fact["user"], fact["item"]) if rules.repeats else -1
@@ -114,7 +114,7 @@ def _label(
         for fact in facts[firsts[n] : firsts[n] + SPAN]:
             if fact["user"] == user and _is_hit(fact, rows, rules):
                 hits += 1
-                weight = np.float32(hits) ** -DECAY
+                weight = float(hits) ** -DECAY
                 total += weight
                 for at in range(len(items)):
                     labels[n, at] = max(labels[n, at], weight * (items[at] == fact["item"]))

@@ -113,7 +113,7 @@ def _walk(
         for at in range(count):
             other = np.uint32(met[at])
             weight = meetings[other]["shared"] * trust[other] * meetings[other]["damping"]
-            keys[similar] = key_of(weight, other)
+            keys[similar] = key_of(weight, met[at])
             similar += (meetings[other]["shared"] > LEAST_SHARED) & (weight > 0) & (other != user)
             meetings[other]["shared"] = 0
         chosen, mass = keep_top(keys, similar, VOTERS), 0.0
@@ -121,8 +121,8 @@ def _walk(
         for key in best:
             prefetch(users, number_of(key))
         for place, key in enumerate(best):
-            other = voters[n, place] = number_of(key)
-            stop, length = users[other]["start"] + users[other]["size"], min(users[other]["size"], ENTRIES)
+            voters[n, place], row = number_of(key), users[number_of(key)]
+            stop, length = row["start"] + row["size"], min(row["size"], ENTRIES)
             weight = weight_in(key) ** 2
             set_slice(slices[n, place], stop - length, stop, weight, ENTRIES - length, NO_ORIGIN)
             mass += weight

@@ -59,13 +59,10 @@ def _count_usual(index: Terms, trending: Indices, depths: Array, tastes: Array, 
 def _origin_of(index: Terms, item: int, tastes: Array) -> int:
     origin, rarity = tastes[index.pool[index.spans[item, 0]]["term"]]["origin"], 0.0
     for place in places_of(index, item):
-        if tastes[np.uint32(index.pool[place]["term"])]["origin"] != origin:
+        tag = index.pool[place]["term"]
+        if tastes[np.uint32(tag)]["origin"] != origin:
             return -1
-        rarity += (
-            CLEAR
-            if index.terms[index.pool[place]["term"]]["carriers"] <= FEW
-            else idf_of(index, index.pool[place]["term"])
-        )
+        rarity += CLEAR if index.terms[tag]["carriers"] <= FEW else float(idf_of(index, tag))
     return origin - 1 if rarity >= CLEAR else -1
 
 

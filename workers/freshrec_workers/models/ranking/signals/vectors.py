@@ -72,7 +72,7 @@ class Vectors(Content):
 
     def enter(self, items: Indices, descriptions: list[Description]) -> None:
         projected = _projected(descriptions)
-        usable = projected.any(axis=1)
+        usable: Array = np.count_nonzero(projected, axis=1) > 0
         vectors = self._vectors()[items] = _unit(projected - self._mean) * usable[:, None]
         signs = (vectors > 0)[:, _HASHED[:, : self._bits]]
         hashes = (signs << np.arange(self._bits)).sum(axis=2) * HASHES + np.arange(HASHES)
@@ -160,7 +160,7 @@ def _score(candidates: Candidates, vectors: Array, taste: Array, values: Array, 
         for feature in range(len(RECENCY)):
             _fill_taste(candidates, n, vectors, RECENCY[feature], taste)
             for at, item in enumerate(items):
-                values[feature, n, at] = 1 + GAIN * max(dot(taste, vectors[item]), 0.0) ** 3
+                values[feature, n, at] = 1 + GAIN * max(float(dot(taste, vectors[item])), 0.0) ** 3
         for at, item in enumerate(items):
             if max(values[0, n, at], values[1, n, at]) < 1 + GAIN * (RELATED / 2) ** 3:
                 continue
