@@ -24,6 +24,8 @@ def test_events_are_sorted_by_time_with_ties_shuffled_by_the_seed_alone(tmp_path
 def test_a_like_is_the_top_quarter_of_the_scale_or_no_rating_and_a_stray_does_not_move_it(
     ratings, lowest_like
 ):
-    history = history_of([("a", "x", rating) for rating in [*np.tile(ratings, 100), 999, None]])
+    history = history_of(
+        [(f"u{n}", "x", rating) for n, rating in enumerate([*np.tile(ratings, 100), 999, None])]
+    )
     assert np.nanmin(history.ratings[history.likes()]) == lowest_like
     assert history.likes()[-1]
