@@ -16,6 +16,8 @@ from freshrec_workers import Recommender
 from freshrec_workers.data.arrays import indices
 from freshrec_workers.engine import queries
 from freshrec_workers.models.ranking import attribute_index, tag_index
+from freshrec_workers.models.ranking.timeline import COUNTS
+from freshrec_workers.models.ranking.totals import LIKES
 from tests.models.ranking.streams import described, event, fed, planted
 
 ITEMS = [f"i{n}" for n in range(4000)]  # Enough for each way in which a filter's candidates are found.
@@ -165,6 +167,30 @@ def test_the_best_of_a_filter_are_found_though_no_signal_proposes_them():
     ]
     events += [event(f"u{user}", f"hit{n}") for n in range(900) for user in range(n % 5, 40, 5)]
     assert fed(events, defence=False).popular("old").items[0] == "old7"
+
+
+def test_a_filters_most_active_items_are_those_of_a_plain_sort():
+    ranker = shop().store.engine.ranker
+    selection, stats = ranker.filter.select(Query(tags=["half"])), ranker.stats
+    recent = stats.timeline.sums.values[:, :COUNTS] * stats.timeline.decay()
+    heat = np.sqrt(np.maximum(recent, 0)).sum(axis=1) + 1e-3 * stats.totals.sums.values[:, LIKES]
+    found = selection.most_active(stats, 400)
+    assert len(set(found) & set(selection.items)) == 400
+    assert heat[found] == pytest.approx(np.sort(heat[selection.items])[::-1][:400], rel=1e-4, abs=1e-6)
+
+
+def test_a_filter_that_is_asked_again_follows_the_catalogue():
+    store = fed([described("a", tags=["sale"]), described("b", tags=["sale"])])
+    for change, expected in [
+        (described("a", hidden=True), "b"),
+        (event("ann", "c"), "bc"),
+        (described("b", tags=["adult"]), "c"),
+        (described("a", hidden=False), "ac"),
+        (described("c", op="remove"), "a"),
+    ]:
+        store.recommend(not_tags="adult")
+        store.apply([change])
+        assert sorted(store.recommend(not_tags="adult").items) == list(expected)
 
 
 def test_unknown_ids_come_last_in_their_order_unless_a_filter_needs_to_know_them():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from freshrec_workers.api.problems import OverloadedError
 
-MOST_WAITING = 256  # Queries.
+MOST_WAITING = 256  # Queries, of which a batch of lists is one.
 LONGEST_WAIT = 1.0  # Seconds.
 
 _SHORTEST_BATCH, _LONGEST_BATCH = 0.001, 0.25  # Seconds.

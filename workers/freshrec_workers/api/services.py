@@ -2,12 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from freshrec.query import Query
 from freshrec.settings import Settings
 from freshrec_workers.api.access import Keys
+from freshrec_workers.api.batching import ListBatcher
 from freshrec_workers.api.engine_queue import EngineQueue
 from freshrec_workers.api.follower import Follower
 from freshrec_workers.api.metrics import Metrics
@@ -24,6 +26,7 @@ class Services:
         self.settings, self.keys, self.demo = settings, keys, demo
         self.queue = EngineQueue(asyncio.get_running_loop())
         self.follower = Follower(settings, self.queue)
+        self._batcher = ListBatcher(self.queue, self._engine, settings.k)
         self.metrics = Metrics(settings.prefix)
         self.reporter = Reporter(settings, self.follower, self.metrics, address)
         self.sender = Sender(settings, self.reporter)
@@ -31,9 +34,11 @@ class Services:
         self.metrics.gauge("age_seconds", "How far answers may be behind the events.", self.reporter.age)
         self.metrics.gauge("ready", "1 once the store is loaded.", lambda: self.follower.engine is not None)
 
-    def ask(self, handler: Callable[[Engine, Any], Any], arguments: Any) -> "asyncio.Future[Any]":
+    def ask(self, handler: Callable[[Engine, Any], Any], arguments: Any) -> Awaitable[Any]:
         """The handler's answer, once it has had its turn with the engine."""
         people = _people(arguments) if self.follower.lacks_users() else []
+        if not people and isinstance(arguments, Query) and self._batcher.takes(arguments):
+            return self._batcher.recommend(arguments)
         fetch = partial(self.follower.fetch, people) if people else None
         return self.queue.submit(lambda: handler(self._engine(), arguments), fetch)
 

@@ -87,7 +87,7 @@ def _answers(
         ranker.seen if query.exclude_seen is None else seen_mask(query.exclude_seen),
         context[None] if len(context) else NO_CONTEXT,
         _known(engine, query.exclude),
-        ranker.filter.blocked(query),
+        ranker.filter.select(query),
         visitor,
     )
     sources: list[Source] = [
@@ -140,13 +140,15 @@ def _named(
 ) -> list[TopList]:
     ids, now, tops = engine.data.items.ids, _now(), []
     # Rounded as float64, or 0.3 would be written with seventeen digits.
-    scores = np.rint(lists.scores.astype(float) * 1e5) / 1e5
+    scores = (np.rint(lists.scores[:, page].astype(float) * 1e5) / 1e5).tolist()
+    items, origins, first = lists.items[:, page].tolist(), lists.because[:, page].tolist(), page.start or 0
     for n, (size, source) in enumerate(zip(lists.sizes.tolist(), sources, strict=True)):
-        places = n, slice(page.start, min(page.stop, size))
-        own = lists.because[places].tolist() if because and source != "popular" else []
-        items = [ids[item] for item in lists.items[places].tolist()]
+        count = max(size - first, 0)
+        own = origins[n][:count] if because and source != "popular" else []
         reasons = [ids[item] if item >= 0 else None for item in own]
-        tops.append(TopList(items, scores[places].tolist(), reasons, now, source))
+        tops.append(
+            TopList([ids[item] for item in items[n][:count]], scores[n][:count], reasons, now, source)
+        )
     return tops
 
 

@@ -10,20 +10,31 @@ from freshrec_workers.data.arrays import MICROSECONDS, Array, Indices
 from freshrec_workers.data.data import Data
 from freshrec_workers.models.model import Model
 from freshrec_workers.models.ranking.attribute_index import AttributeIndex
+from freshrec_workers.models.ranking.selection import Selection
 from freshrec_workers.models.ranking.tag_index import TagIndex
+
+# The latest filters' selections are kept until the catalogue changes. Each takes 2.5 bytes an item or less.
+_MOST_KEPT, _KEPT_ITEMS = 64, 8_000_000
 
 
 class ItemFilter(Model):
     def __init__(self, data: Data) -> None:
         self._data = data
         self.tags, self.attributes = TagIndex(data), AttributeIndex(data)
+        self._kept: dict[tuple[tuple[str, ...], ...], Selection] = {}  # The most recently used is last.
+
+    def added(self, users: Indices, items: Indices) -> None:
+        if len(items):
+            self._kept.clear()
 
     def described(self, users: Indices, items: Indices) -> None:
         if len(items):
+            self._kept.clear()
             self.tags.note(items)
             self.attributes.note(items)
 
     def derive(self) -> None:
+        self._kept.clear()
         self.tags.reset()
         self.attributes.reset()
 
@@ -40,14 +51,21 @@ class ItemFilter(Model):
             self.attributes.narrow(passing, parse_condition(condition))
         return passing
 
-    def blocked(self, query: Query) -> Array | None:
-        """By item, whether it is hidden, has expired or fails the filter. None stands for the hidden ones."""
+    def select(self, query: Query) -> Selection | None:
+        """The items that pass, and are neither hidden nor expired. None stands for all that are not hidden."""
         descriptions, now = self._data.item_descriptions, int(time.time() * MICROSECONDS)
-        expiring = now >= descriptions.next_expiry  # The engine's owner has yet to hide these.
-        if not (query.tags or query.any_tags or query.not_tags or query.where or expiring):
+        if now >= descriptions.next_expiry:  # The engine's owner has yet to hide these.
+            blocked = self._blocked(query)
+            return Selection(blocked | (descriptions.expires.values[: len(blocked)] <= now))
+        if not (query.tags or query.any_tags or query.not_tags or query.where):
             return None
+        key = tuple(query.tags), tuple(query.any_tags), tuple(query.not_tags), tuple(query.where)
+        selection = self._kept[key] = self._kept.pop(key, None) or Selection(self._blocked(query))
+        if len(self._kept) > min(_MOST_KEPT, max(_KEPT_ITEMS // (len(selection.blocked) + 1), 1)):
+            del self._kept[next(iter(self._kept))]
+        return selection
+
+    def _blocked(self, query: Query) -> Array:
         blocked = ~self.passing(query)
-        blocked |= descriptions.hidden.values[: len(blocked)]
-        if expiring:
-            blocked |= descriptions.expires.values[: len(blocked)] <= now
+        blocked |= self._data.item_descriptions.hidden.values[: len(blocked)]
         return blocked

@@ -8,8 +8,9 @@ import numpy as np
 from freshrec_workers.data.arrays import ENTRY_KINDS, Array, Indices, indices
 from freshrec_workers.data.strength import grading_of
 from freshrec_workers.data.table import Column
-from freshrec_workers.models.ranking.candidates import ALL, BATCH, OWN, Candidates, fill, offer_best
+from freshrec_workers.models.ranking.candidates import BATCH, OWN, Candidates, fill, offer_best
 from freshrec_workers.models.ranking.item_stats import ItemStats
+from freshrec_workers.models.ranking.selection import Selection
 from freshrec_workers.models.ranking.signals.signal import Signal
 from freshrec_workers.models.ranking.signals.voting import Voting
 from freshrec_workers.models.ranking.visibility import NO_ITEMS, ExcludeSeen, Request, begin, end, seen_mask
@@ -73,7 +74,7 @@ class CandidatePipeline:
             for signal, _, _ in steps:
                 signal.prepare(candidates)
             if propose:
-                self._propose(candidates, [signal for signal, _, _ in steps], request.blocked)
+                self._propose(candidates, [signal for signal, _, _ in steps], request.selection)
             if len(given):
                 offer_best(candidates, 0, given, len(given))
         finally:
@@ -104,8 +105,8 @@ class CandidatePipeline:
         return allowed
 
     def _begin(self, users: Indices, request: Request) -> Candidates:
-        seen, context, excluded, blocked, visitor = request
-        barred = self._barred.values if blocked is None else blocked.view(np.uint8) * np.uint8(ALL)
+        seen, context, excluded, selection, visitor = request
+        barred = selection.barred if selection else self._barred.values
         candidates = Candidates(
             users, *self._own, self._own_sizes, self._items, self._sizes, barred, self.wanted
         )
@@ -114,29 +115,22 @@ class CandidatePipeline:
         return candidates
 
     def _end(self, candidates: Candidates, request: Request) -> int:
-        _, context, excluded, blocked, visitor = request
-        blocked = self._data.item_descriptions.hidden.values if blocked is None else blocked
+        _, context, excluded, selection, visitor = request
+        blocked = selection.blocked if selection else self._data.item_descriptions.hidden.values
         return end(candidates, self._data.rows, blocked, context, excluded, visitor)
 
-    def _propose(self, candidates: Candidates, signals: list[Signal], blocked: Array | None) -> None:
+    def _propose(self, candidates: Candidates, signals: list[Signal], selection: Selection | None) -> None:
         catalogue, lists = len(self._data.items), range(len(candidates.users))
-        passing = catalogue if blocked is None else catalogue - np.count_nonzero(blocked)
-        if blocked is not None and passing <= self._room:
-            items = indices(np.flatnonzero(~blocked))
+        if selection and selection.size <= self._room:
             for n in lists:
-                offer_best(candidates, n, items, len(items))
+                offer_best(candidates, n, selection.items, len(selection.items))
             return
         for signal in signals:
             signal.propose(candidates)
-        if blocked is not None:
-            narrow, enough = passing < _NARROW * catalogue, max(_ENOUGH, self.wanted)
+        if selection:
+            narrow, enough = selection.size < _NARROW * catalogue, max(_ENOUGH, self.wanted)
             if short := [n for n in lists if narrow or self._sizes[n] < enough]:
-                items = self._most_active(indices(np.flatnonzero(~blocked)))
+                items = selection.most_active(self._stats, self._room)
                 for n in short:
                     offer_best(candidates, n, items, self._room // 2)
         fill(candidates, catalogue)
-
-    def _most_active(self, items: Indices) -> Indices:
-        heat = -self._stats.heat(items)
-        best = np.argpartition(heat, self._room)[: self._room]
-        return items[best[np.argsort(heat[best], kind="stable")]]

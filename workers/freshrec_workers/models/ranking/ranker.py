@@ -96,7 +96,7 @@ class Ranker(Model):
 
     def request(self) -> Request:
         """The request for a user's own list."""
-        return Request(self.seen, blocked=self.filter.blocked(_UNFILTERED))
+        return Request(self.seen, selection=self.filter.select(_UNFILTERED))
 
     def top(
         self,

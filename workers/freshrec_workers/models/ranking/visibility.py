@@ -15,6 +15,7 @@ from freshrec_workers.data.kernel import bare_kernel
 from freshrec_workers.data.rows import Rows, is_dismissal, line_entries
 from freshrec_workers.data.strength import Grading, strength
 from freshrec_workers.models.ranking.candidates import ALL, OWN, Candidates
+from freshrec_workers.models.ranking.selection import Selection
 
 ExcludeSeen = bool | Sequence[str]
 
@@ -28,7 +29,7 @@ class Request(NamedTuple):
     seen: int  # A mask of the kinds of entry that keep an item out.
     context: Indices = NO_CONTEXT  # Items that lead the ranking, oldest first: a row for all, or one each.
     excluded: Indices = NO_ITEMS
-    blocked: Array | None = None  # By item, whether it is hidden or fails the filter. None if none fails.
+    selection: Selection | None = None  # What passes the filter. None stands for all that is not hidden.
     visitor: int = -1  # A visitor whose entries count as the user's newest.
 
     def for_batch(self, start: int, stop: int) -> "Request":
