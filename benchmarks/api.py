@@ -4,7 +4,7 @@ import asyncio
 import json
 import multiprocessing
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from statistics import median
 
@@ -22,30 +22,31 @@ from freshrec import Producer, Reader
 from freshrec_workers.api.server import http_server, listen
 from freshrec_workers.evaluation.history import History
 from freshrec_workers.local.servers import ServerProcess
-from freshrec_workers.store.waiting import wait
 
 _KEY = "a-key-for-the-benchmark"
-_CONNECTIONS, _REQUESTS, _EVENTS = 32, 10_000, 200
+_CONNECTIONS, _REQUESTS, _PACED_REQUESTS, _EVENTS = 32, 10_000, 3000, 100
 _TARGET_RATE = 2000
 _GROUPS = 100  # Of items. Each is a tag, and each user mostly keeps to one.
 
 
 def measure(rig: Rig, users: int = 1_000_000, items: int = 200_000) -> Iterator[Figure]:
+    """The server starts once all events are stored. It does not read the lists that the worker still owes."""
     filters = {
-        "no filter": "",
-        "a filter that passes half": f"&where=rank%3C{items // 2}",
-        "a filter that passes a hundredth": "&tags=group7",
-        "a filter that passes ten items": "&where=rank%3C10",
+        "no filter": lambda n: "",
+        "a filter that passes half": lambda n: f"&where=rank%3C{items // 2}",
+        "a filter that passes half, and is new each time": lambda n: f"&where=rank%3C{items // 2}.{n}",
+        "a filter that passes a hundredth, one of 100": lambda n: f"&tags=group{n % _GROUPS}",
+        "a filter that passes ten items": lambda n: "&where=rank%3C10",
     }
     with rig.deployment(api_key=_KEY) as deployment:
-        _fill(deployment, users, items)
         worker = deployment.start_worker()
-        wait(deployment.settings)
+        _fill(deployment, users, items)
+        deployment.wait_until_stored(worker)
         server = ServerProcess(deployment.settings).start()
         try:
-            until(lambda: urllib3.request("GET", f"{server.url}/ready").status == 200)
+            until(lambda: server.require_running() or server.answers())
             fresh = _event_to_answer(deployment, server, users)
-            worker.stop()  # The load generator needs the other core.
+            worker.kill()  # The load generator needs the other core.
             yield from _queries(server, users, filters, rig.repeats, f"{users:,} users, {items:,} items")
             yield fresh
             yield Figure("… a server's peak memory", mebibytes(peak_bytes(server)))
@@ -68,40 +69,44 @@ def _fill(deployment: Deployment, users: int, items: int) -> None:
 
 
 def _queries(server: ServerProcess, users: int, filters: dict, repeats: int, size: str) -> Iterator[Figure]:
-    chance, port = np.random.default_rng(1), server.settings.http_port
+    chance, pid, port = np.random.default_rng(1), server.started.pid, server.settings.http_port
 
-    def paths(more: str) -> list[str]:
-        return [f"/v1/recommend?user=u{user}&k=10{more}" for user in chance.integers(users, size=_REQUESTS)]
+    def paths(more: Callable[[int], str] = lambda n: "", count: int = _REQUESTS) -> list[str]:
+        drawn = enumerate(chance.integers(users, size=count))
+        return [f"/v1/recommend?user=u{user}&k=10{more(n)}" for n, user in drawn]
 
     with _empty_server() as (empty_pid, empty_port):
         runs = [
-            (_rate(server.started.pid, port, paths("")), _rate(empty_pid, empty_port, paths("")))
-            for _ in range(repeats)
+            (_run(pid, port, paths())[0], _run(empty_pid, empty_port, paths())[0]) for _ in range(repeats)
         ]
     ours, empty = zip(*runs, strict=True)
     yield Figure(
-        f"{size}, generated: personal answers over HTTP for each server CPU-second",
+        f"{size}, generated: personal answers over HTTP for each server CPU-second, at full load "
+        f"from {_CONNECTIONS} connections",
         spread(ours),
         f"an empty handler {spread(empty)}",
         f"at least {_TARGET_RATE:,}",
         median(ours) >= _TARGET_RATE,
     )
     for name, more in filters.items():
-        rate = _rate(server.started.pid, port, paths(more))
-        took = [uvloop.run(_ask(port, paths(more), _TARGET_RATE / 2)) for _ in range(repeats)]
-        p99 = [np.percentile(seconds, 99) * 1000 for seconds in took]
+        full, _ = _run(pid, port, paths(more, _PACED_REQUESTS))
+        paced = [_run(pid, port, paths(more, _PACED_REQUESTS), _TARGET_RATE / 2) for _ in range(repeats)]
+        rates, p99 = zip(*paced, strict=True)
         yield Figure(
-            f"… with {name}: answers for each CPU-second; p99 at {_TARGET_RATE // 2:,} a second, ms",
-            f"{rate:,.0f}; {spread(p99, '.1f')}",
-            target="under 10",
+            f"… with {name}: answers for each CPU-second at full load; "
+            f"the same at {_TARGET_RATE // 2:,} a second; p99 there, ms",
+            f"{full:,.0f}; {median(rates):,.0f}; {spread(p99, '.1f')}",
+            target="p99 under 10",
             met=median(p99) < 10,
         )
 
 
-def _rate(pid: int, port: int, paths: list[str]) -> float:
+def _run(pid: int, port: int, paths: list[str], rate: float = np.inf) -> tuple[float, float]:
+    """The answers for each of the server's CPU-seconds, and their p99 in milliseconds."""
     before = sum(psutil.Process(pid).cpu_times()[:2])
-    uvloop.run(_ask(port, paths, np.inf))
-    return len(paths) / (sum(psutil.Process(pid).cpu_times()[:2]) - before)
+    took = uvloop.run(_ask(port, paths, rate))
+    spent = sum(psutil.Process(pid).cpu_times()[:2]) - before
+    return len(paths) / spent, np.percentile(took, 99) * 1000
 
 
 async def _ask(port: int, paths: list[str], rate: float) -> list[float]:
@@ -162,5 +167,5 @@ def _event_to_answer(deployment: Deployment, server: ServerProcess, users: int) 
             took.append(time.perf_counter() - began)
             time.sleep(0.05)
     p50, p99 = np.percentile(took[1:], [50, 99]) * 1000  # The first one waits for a connection to Kafka.
-    work = "… from `POST /v1/events` until an answer shows the event: p50; p99, ms"
+    work = "… from `POST /v1/events` until an answer shows it, with the worker busy: p50; p99, ms"
     return Figure(work, f"{p50:.0f}; {p99:.0f}", target="p50 within 50", met=p50 <= 50)
