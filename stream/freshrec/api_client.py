@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import msgspec
 import urllib3
 
-from freshrec.connections.address import api_access
+from freshrec.connections.address import api_access, local_stack
 from freshrec.errors import FreshrecError, SettingsError, UnreachableError
 from freshrec.query import InvalidQueryError
 from freshrec.settings import Settings
@@ -21,13 +21,32 @@ class _Problem(msgspec.Struct):
     detail: str
 
 
+def has_local_server(settings: Settings) -> bool:
+    """Whether the local stack runs a server for the store that these settings name, and not for another."""
+    stack = local_stack("api", settings)
+    if stack is None or stack.prefix != settings.prefix:
+        return False
+    if not settings.redis:
+        return True
+    named, ports = urlsplit(settings.redis), [port for _, port in stack.redis_nodes]
+    return named.hostname in ("127.0.0.1", "localhost") and named.port in (urlsplit(stack.redis).port, *ports)
+
+
 class ApiClient:
     """Keeps its connections open. Threads may share one."""
 
     def __init__(self, settings: Settings, timeout: float) -> None:
+        names_a_store = settings.redis or local_stack("redis", settings)
+        if names_a_store and not (settings.api or has_local_server(settings)):
+            raise UnreachableError(
+                "api is not set; set FRESHREC_API to the URL of a `freshrec serve` with this redis and prefix"
+            )
         self._url, self._api_key, self._admin_key = api_access(settings)
         if not (self._api_key or self._admin_key):
-            raise SettingsError(f"api_key: not set; give the key of the server at {self._url}")
+            raise SettingsError(
+                f"api_key: not set; give the key of the server at {self._url}, "
+                "as FRESHREC_API_KEY or FRESHREC_ADMIN_KEY"
+            )
         self._pool = urllib3.PoolManager(
             maxsize=_KEPT_CONNECTIONS, retries=False, timeout=urllib3.Timeout(total=timeout)
         )

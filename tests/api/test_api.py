@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import socket
 import subprocess
@@ -12,7 +13,12 @@ from urllib.parse import urlsplit
 import pytest
 
 from freshrec import AsyncProducer, AsyncReader, FreshrecError, InvalidQueryError, Producer, Reader
+from freshrec.connections import connect_redis
+from freshrec.errors import UnreachableError
+from freshrec.settings import Settings
 from freshrec_workers.api.app import ENDPOINTS
+from freshrec_workers.cli.finding import with_server
+from freshrec_workers.store.reports import Reports, ServerReport
 from tests.api.shop import GARDEN, KEYS, KITCHEN, Api, refusal, serving
 from tests.browser import ROOT, node_environment
 from tests.live import records, until, wait
@@ -213,6 +219,17 @@ def test_the_commands(shop, freshrec):
     assert re.search(r"teapot +A fine teapot +cart", run("user", "--visitor", "u2"))
     assert "The list for visitor u2" in run("get", "--visitor", "u2")
     assert freshrec("recommend", "--where", "price", settings=shop.settings).returncode == 2
+
+
+def test_a_command_finds_its_users_own_server_through_the_store_or_says_what_to_do(shop, freshrec):
+    settings = Settings(**shop.settings.model_dump(include={"redis", "prefix", "home"}), **KEYS)
+    assert "trending" in freshrec("weights", settings=settings).stdout
+    settings = settings.replace(prefix=f"{settings.prefix}-other")
+    assert "start `freshrec serve`" in freshrec("weights", settings=settings).stderr
+    with connect_redis(settings) as redis, pytest.raises(UnreachableError, match="set FRESHREC_API"):
+        name = f"{socket.gethostname()}:{os.getpid()}"  # This process is no server.
+        Reports(redis, settings.prefix).write_server(ServerReport(name, "serving", http=shop.server.url[7:]))
+        with_server(settings)
 
 
 def test_the_examples_and_the_manuals_requests(shop):

@@ -13,8 +13,12 @@ _TIMEOUT_SECONDS = 15.0
 
 
 def api_client(settings: Settings) -> "closing[ApiClient]":
-    from freshrec.api_client import ApiClient
+    from freshrec.api_client import ApiClient, has_local_server
 
+    if not (settings.api or has_local_server(settings)):
+        from freshrec_workers.cli.finding import with_server
+
+        settings = with_server(settings)
     return closing(ApiClient(settings, _TIMEOUT_SECONDS))
 
 

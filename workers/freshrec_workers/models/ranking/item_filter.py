@@ -13,7 +13,7 @@ from freshrec_workers.models.ranking.attribute_index import AttributeIndex
 from freshrec_workers.models.ranking.selection import Selection
 from freshrec_workers.models.ranking.tag_index import TagIndex
 
-# The latest filters' selections are kept until the catalogue changes. Each takes 2.5 bytes an item or less.
+# The latest filters' selections are kept until the catalogue changes. Each takes 2 to 6 bytes an item.
 _MOST_KEPT, _KEPT_ITEMS = 64, 8_000_000
 
 
@@ -52,7 +52,7 @@ class ItemFilter(Model):
         return passing
 
     def select(self, query: Query) -> Selection | None:
-        """The items that pass, and are neither hidden nor expired. None stands for all that are not hidden."""
+        """The items that pass, and are neither hidden nor expired. None stands for all but the hidden."""
         descriptions, now = self._data.item_descriptions, int(time.time() * MICROSECONDS)
         if now >= descriptions.next_expiry:  # The engine's owner has yet to hide these.
             blocked = self._blocked(query)
