@@ -9,6 +9,7 @@ import pytest
 from freshrec.connections import connect_redis
 from freshrec.errors import FreshrecError
 from freshrec.topic import shard_of
+from freshrec_workers.engine.visitors import Visitors
 from freshrec_workers.local import programs
 from freshrec_workers.local.cluster import RedisCluster
 from freshrec_workers.local.process import HOST
@@ -16,6 +17,7 @@ from freshrec_workers.store import cluster_lease
 from freshrec_workers.store.cluster_lease import take_shards
 from freshrec_workers.store.commit import Commit, FencedError
 from freshrec_workers.store.store import Store
+from freshrec_workers.store.users import stored_user
 from freshrec_workers.store.verification import verify
 from tests.clusters import CONFIG, fail_over, move_slot, roles
 from tests.live import assert_stored, everything_in
@@ -104,6 +106,22 @@ def test_a_shard_that_forgot_a_handover_takes_it_back_all_the_same(clustered):
     for event in (late, *events):
         holders.send([event])
     assert_stored(settings, [*events, late])
+
+
+def test_a_recovery_hands_a_visit_over_again(clustered, monkeypatch):
+    settings, client = clustered
+    holders = Holders(client, settings)
+    events = [{"visitor": "v", "item": "x", "ts": 1}, {"op": "user", "visitor": "v", "tags": ["t"], "ts": 2}]
+    holders.send(events)
+    with monkeypatch.context() as patch:
+        patch.setattr(Visitors, "_receive", lambda *handover: None)  # As if the user's shard had lost it.
+        holders.send([{"op": "merge", "visitor": "v", "user": "u", "ts": 3}])
+    assert stored_user(holders.store, "u") is None
+    holders.store.note_histories({"a primary that is gone"})
+    holders.restart()
+    holders.settle()
+    stored = stored_user(holders.store, "u")
+    assert (stored.interactions, stored.tags) == (["x"], ["t"])
 
 
 def test_a_holder_that_was_frozen_publishes_nothing_late(clustered, monkeypatch):

@@ -34,6 +34,7 @@ class Visit(msgspec.Struct, array_like=True):
     merges: list[tuple[int, str]] = []
     tags: tuple[int, list[str]] | None = None
     floor: int = NEVER
+    handed_tags: dict[int, tuple[int, list[str]]] = {}  # By merge, in case their user's shard loses them.
 
     @property
     def last_event(self) -> int:
@@ -101,6 +102,7 @@ class Visit(msgspec.Struct, array_like=True):
         self.floor = max(self.floor, until)
         del self.facts[: self._after(until)], self.merges[: bisect_right(self.merges, until, key=_time)]
         self.tags = self.tags if self.tags and self.tags[0] > until else None
+        self.handed_tags = {ts: tags for ts, tags in self.handed_tags.items() if tags[0] > until}
 
     def has_room(self, more: int) -> bool:
         return len(self.facts) + len(self.merges) + more <= limits.FACTS_PER_VISITOR

@@ -178,7 +178,7 @@ class Visitors:
         given += visit.add(waiting, reach)
         self._send([Handover(self._shards.of(user), user, *rest) for user, *rest in given], effects)  # type: ignore[arg-type]
         if visit.tags and (merge := visit.owner(visit.tags[0], reach)):
-            self._hand_tags_over(merge[1], *visit.tags, effects)
+            self._hand_tags_over(visit, merge, *visit.tags, effects)
             visit.tags = None
         for step in steps:
             if isinstance(step, Event) and step.op == "user":
@@ -199,12 +199,17 @@ class Visitors:
         if event.tags is None or ts <= visit.floor:
             return
         if merge := visit.owner(ts, self._reach):
-            self._hand_tags_over(merge[1], ts, event.tags, effects)
+            self._hand_tags_over(visit, merge, ts, event.tags, effects)
         elif not visit.tags or ts >= visit.tags[0]:
             visit.tags = ts, event.tags
 
-    def _hand_tags_over(self, user: str, ts: int, tags: list[str], effects: Effects) -> None:
+    def _hand_tags_over(
+        self, visit: Visit, merge: tuple[int, str], ts: int, tags: list[str], effects: Effects
+    ) -> None:
+        merged_at, user = merge
         if user:
+            if not self._shards.atomic and ts >= visit.handed_tags.get(merged_at, (ts,))[0]:
+                visit.handed_tags[merged_at] = ts, tags
             self._send([Handover(self._shards.of(user), user, 0, [], _tagged(user, ts, tags))], effects)
 
     def _send(self, handovers: list[Message], effects: Effects) -> None:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from freshrec.events import Event
 from freshrec.topic import shard_of
-from freshrec_workers.data.arrays import NEVER
+from freshrec_workers.data.arrays import MICROSECONDS, NEVER
 from freshrec_workers.data.erasures import Erasures
 from freshrec_workers.engine.messages import Handover, Message, VisitFact
 from freshrec_workers.engine.visit import Visit, decode_visit, encode_visit
@@ -72,8 +73,11 @@ def _handovers(visit: Visit, reach: int, shard_of_user: Callable[[str], int]) ->
     for at, (ts, user) in enumerate(visit.merges):
         if user:
             since = visit.merges[at - 1][0] if at else None
+            said = None
+            if tags := visit.handed_tags.get(ts):
+                said = Event("user", user, ts=tags[0] / MICROSECONDS, tags=tags[1])
             yield Handover(
-                shard_of_user(user), user, visit.origin(ts), facts.get((ts, user), []), since=since
+                shard_of_user(user), user, visit.origin(ts), facts.get((ts, user), []), said, since
             )
 
 
