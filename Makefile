@@ -3,6 +3,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 # Tests start hundreds of processes, and each would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -23,10 +24,10 @@ demo: $(INSTALLED) ## Watch a list change as its user rates; FILE=ratings.csv us
 	$(BIN)/freshrec demo $(if $(FILE),"$(FILE)")
 
 test: lint ## Run every check and every test, with real Kafka and Redis
-	$(BIN)/pytest
+	$(PYTEST)
 
 fast: $(INSTALLED) ## Run the tests that need no services
-	$(BIN)/pytest -m 'not services'
+	$(PYTEST) -m 'not services'
 
 chaos: $(INSTALLED) ## Run workers through dozens of faults on real ratings; DATA=... names the data folder
 	$(BIN)/python -m tests.chaos $(if $(DATA),--data "$(DATA)")

@@ -13,6 +13,7 @@ x-freshrec: &freshrec
     kafka: {condition: service_healthy}
     redis: {condition: service_healthy}
   restart: unless-stopped
+  mem_limit: ${MEMORY:-4g}  # Of each worker and server, which keep within it.
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]

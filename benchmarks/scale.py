@@ -19,6 +19,7 @@ from freshrec_workers.engine.warming import warm_up
 from freshrec_workers.evaluation.history import History
 from freshrec_workers.files.loading import load_file
 from freshrec_workers.store.feed import follow
+from freshrec_workers.store.layout import ShardKeys
 from freshrec_workers.store.loading import load
 from freshrec_workers.store.store import Store
 from freshrec_workers.store.waiting import wait
@@ -73,7 +74,9 @@ def measure(rig: Rig, count: int) -> Iterator[Figure]:
 
 def _refresh_cost(deployment: Deployment, worker) -> float:
     """After a backlog, the worker does little but publish the lists that are due."""
-    due, before = deployment.redis.hlen("freshrec:state:due"), cpu_seconds(worker)[0]
+    shards = range(deployment.settings.partitions)
+    due = sum(deployment.redis.hlen(ShardKeys(deployment.settings.prefix, shard).due) for shard in shards)
+    before = cpu_seconds(worker)[0]
     wait(deployment.settings)
     return (cpu_seconds(worker)[0] - before) / due
 
@@ -136,7 +139,7 @@ def _commands(deployment: Deployment, history: History) -> Iterator[Figure]:
         return f"{command[0]} {seconds:.1f}"
 
     user, export = history.user_ids[history.users[0]], str(deployment.folder / "export.jsonl")
-    commands = [("status",), ("get", user), ("explain", user), ("user", user), ("erase", user)]
+    commands = [("status",), ("get", user), ("user", user), ("erase", user)]
     commands += [("export", export), ("verify",), ("rebuild",)]
     yield Figure("… commands, s", ", ".join(run(*command) for command in commands))
 

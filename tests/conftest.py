@@ -15,6 +15,7 @@ import pytest
 
 from freshrec.connections import connect_redis
 from freshrec.settings import Settings
+from freshrec_workers.engine.compiling import compile_kernels
 
 pytest.register_assert_rewrite("tests.live")
 
@@ -32,6 +33,11 @@ def pytest_configure():
     # A developer's own settings must not steer a test to their servers.
     for name in [name for name in os.environ if name.startswith("FRESHREC_")]:
         del os.environ[name]
+
+
+def pytest_sessionstart():
+    # Once and on all cores, so that no test's patience is spent on the compiler.
+    compile_kernels(everything=True)
 
 
 @cache

@@ -43,7 +43,7 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          # Each server holds all the events: size its memory by the data, not by the number of servers.
+          # It keeps as many users in memory as fit within this limit.
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}

@@ -44,7 +44,7 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          # Each worker holds all the ratings: size its memory by the data, not by the number of workers.
+          # It keeps as many users in memory as fit within this limit.
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}

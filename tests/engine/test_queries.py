@@ -283,6 +283,14 @@ def test_an_item_leaves_answers_as_it_expires_even_before_the_engine_has_hidden_
     assert store.engine.hide_expired().tolist() == [0]
 
 
+def test_a_copy_of_a_description_reports_an_expiry_that_has_just_passed(monkeypatch):
+    now = time.time()
+    descriptions = fed([described("soon", expires=now + 1000)]).engine.data.item_descriptions
+    assert not descriptions.merge(0, descriptions.of[0])
+    monkeypatch.setattr(time, "time", lambda: now + 2000)
+    assert descriptions.merge(0, descriptions.of[0])
+
+
 def test_details_and_the_setting_of_exclude_seen_by_type():
     said = described("viewed", title="Lamp", tags=["home"], attributes={"price": 3})
     events = [event("A", "viewed", type="view"), event("A", "bought", type="buy"), event("A", "rated", 5)]

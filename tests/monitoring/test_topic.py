@@ -57,7 +57,7 @@ def test_status_names_a_topic_that_forgets(settings, watch):
         (Durability(1, 1, 1), None),
         (Durability(2, 2, 1), None),
         (Durability(5, 3, 2), None),
-        (Durability(5, 3), None),
+        (Durability(5, 3), "DescribeConfigs"),
         (Durability(2, 1, 1), "2 replicas,"),
         (Durability(5, 1, 1), "3 replicas and min.insync.replicas=2"),
         (Durability(3, 3, 2, unclean_elections=True), "unclean.leader.election.enable=false"),

@@ -10,7 +10,8 @@ from freshrec.errors import SettingsError
 from freshrec.settings import Settings
 from freshrec.settings.worker import bytes_in
 from freshrec_workers.store.loading import load
-from freshrec_workers.store.memory import MemoryBudget, cgroup_limits
+from freshrec_workers.store.memory import MemoryBudget
+from freshrec_workers.store.memory_limit import cgroup_limits, memory_limit, share_memory
 from freshrec_workers.store.store import Store
 from freshrec_workers.store.user_cache import UserCache
 from tests.engine.test_ratings import state_of
@@ -101,3 +102,10 @@ def test_a_containers_limit_is_found(tmp_path, groups, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert cgroup_limits(tmp_path) == [700]
+
+
+def test_processes_on_one_machine_share_its_memory_unless_a_limit_is_set():
+    whole = memory_limit(Settings())
+    assert memory_limit(share_memory(Settings(), 2)) == pytest.approx(whole / 2, abs=2**20)
+    assert share_memory(Settings(), 10**6).worker_memory == "600MiB"
+    assert share_memory(Settings(worker_memory="2GiB"), 3).worker_memory == "2GiB"

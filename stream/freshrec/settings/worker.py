@@ -8,12 +8,12 @@ from pydantic import AfterValidator, Field
 from freshrec.settings.base import Group
 
 _UNITS = {"MB": 10**6, "GB": 10**9, "TB": 10**12, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
-_LEAST_MEMORY = 600 * 2**20
+LEAST_MEMORY = 600 * 2**20
 
 
 def bytes_in(size: str) -> int:
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([MGT]B|[MGT]i)(?:(?<=i)B)?", size)
-    if not match or (count := int(float(match[1]) * _UNITS[match[2]])) < _LEAST_MEMORY:
+    if not match or (count := int(float(match[1]) * _UNITS[match[2]])) < LEAST_MEMORY:
         raise ValueError("should be a size of at least 600MiB, such as 2GiB")
     return count
 

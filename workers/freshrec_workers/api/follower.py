@@ -19,7 +19,7 @@ from freshrec_workers.engine.engine import Engine
 from freshrec_workers.engine.warming import warm_up
 from freshrec_workers.store.feed import apply_news, await_entries, read_news
 from freshrec_workers.store.loading import load
-from freshrec_workers.store.memory import memory_limit
+from freshrec_workers.store.memory_limit import memory_limit
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import DivergedError, NoStoreError, OldFormatError, Store
 from freshrec_workers.store.user_cache import UserCache

@@ -90,8 +90,8 @@ class Descriptions:
         return Tags(self._spans.values, self._pool)
 
     def merge(self, index: int, said: Description) -> bool:
-        """Take in what is newer, and say whether anything was."""
-        old = self.of.get(index, BLANK)
+        """Take in what is newer, and say whether anything changed. An expiry that has passed counts."""
+        old, was_hidden = self.of.get(index, BLANK), self.hidden.values[index]
         new = self.of[index] = old.merged(said)
         expires = self.expires.values[index] = NO_EXPIRY if new.expires is None else new.expires
         expired = expires <= time.time() * MICROSECONDS
@@ -100,7 +100,7 @@ class Descriptions:
         self.hidden.values[index] = new.hidden or expired or new.removed
         if new.tags != old.tags:
             self._retag(index, old.tags, new.tags)
-        return new != old
+        return new != old or bool(was_hidden != self.hidden.values[index])
 
     def drop(self, retired: Indices) -> None:
         for index in retired.tolist():

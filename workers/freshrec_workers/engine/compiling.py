@@ -57,7 +57,7 @@ def _run(folder: Path, job: int, wait: bool, starting: Callable[[], None] = lamb
             return
         if not _marker(folder, job).exists():
             starting()
-            _JOBS[job](EngineSettings())
+            _JOBS[job](EngineSettings.model_validate({}))
             _marker(folder, job).touch()
 
 

@@ -44,6 +44,8 @@ def warm_up(settings: EngineSettings) -> None:
     queries.recommend(
         engine, Query(user="0", items=["1"], among=["2"], where=["price<1"], exclude_seen=False)
     )
+    if selection := engine.ranker.filter.select(Query(tags=["tag"])):
+        selection.most_active(engine.ranker.stats, 1)
     queries.audience(engine, "0", 10)
     queries.affected_by(engine, _SOME)
     for _ in range(_POLISHES):

@@ -15,6 +15,7 @@ from freshrec_workers.local.guards import locked, uninterrupted
 from freshrec_workers.local.process import HOST, Process, end
 from freshrec_workers.local.secrets import Secrets
 from freshrec_workers.local.servers import KafkaServer, RedisServer, ServerProcess, WorkerProcess
+from freshrec_workers.store.memory_limit import share_memory
 
 SERVERS = ("kafka", "redis")
 LOCK = "stack.lock"
@@ -79,6 +80,7 @@ class LocalStack:
         record.admin_key = str(self.settings.admin_key or secrets.admin_key)
         settings = self.settings.replace(kafka=record.kafka, redis=record.redis, **record.kafka_login)
         ensure_topic(settings)
+        settings = share_memory(settings, workers + (serve is not None))
         for n in range(workers):
             own = settings.replace(http_port=settings.http_port and settings.http_port + n)
             self._spawn(WorkerProcess(own, f"worker-{n + 1}"), record)

@@ -33,6 +33,9 @@ def find_warnings(status: Status) -> Iterator[Problem]:
 def _topic(status: Status) -> Iterator[Problem]:
     if not (found := status.durability):
         return
+    if found.min_in_sync is None:
+        message = f"The topic {status.topic} may be compacted: its configuration cannot be read"
+        yield Problem("unsafe_topic", message, "Give freshrec's Kafka users the right DescribeConfigs on it")
     replicas, in_sync = safe_replication(found.brokers)
     risks: dict[str, str] = {}  # What is unsafe, and the change that mends it.
     if found.replicas < replicas:

@@ -29,7 +29,7 @@ from freshrec_workers.engine.visit import NOBODY, Visit, decode_visit
 from freshrec_workers.engine.visitors import VISIT
 from freshrec_workers.store.audit import expect_whole
 from freshrec_workers.store.loading import load_erasures
-from freshrec_workers.store.memory import memory_limit
+from freshrec_workers.store.memory_limit import memory_limit
 from freshrec_workers.store.paging import item_descriptions, named_pages, read_page, removals
 from freshrec_workers.store.records import as_values, as_written
 from freshrec_workers.store.store import Store

@@ -1,45 +1,18 @@
 """How many users and facts a process may keep in memory."""
 
 import time
-from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
-from freshrec.settings import EngineSettings
-from freshrec.settings.worker import bytes_in
 from freshrec_workers.data.data import Data
 
 FEWEST_USERS = 50  # Always kept, so that work goes on even where the catalogue alone fills the memory.
 
 _CHECK_SECONDS, _CHECKED_A_SECOND, _CHECK_CHANGES = 0.5, 200_000, 100_000
 _SHARE = 0.9  # Of the limit. The rest is for a batch in hand, and for arrays while they grow.
-_SHARE_OF_MACHINE = 0.75
 _BYTES_A_USER = 350  # Its id, and its places in dictionaries and queues. The columns come on top.
 _BYTES_A_FACT = 60  # In a row and in postings, with the spare room of both.
 _BYTES_A_LOADED_FACT = 80  # While a load has it both in the rows and in hand.
-
-
-def memory_limit(settings: EngineSettings) -> int:
-    """`worker_memory`, or else the container's limit, or else most of the machine's memory."""
-    if given := getattr(settings, "worker_memory", None):
-        return bytes_in(given)
-    return min([int(psutil.virtual_memory().total * _SHARE_OF_MACHINE), *cgroup_limits()])
-
-
-def cgroup_limits(root: Path = Path("/")) -> list[int]:
-    """The limits of this process's control groups and of those above them, in both versions' layouts."""
-    limits = []
-    with suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            if controllers and "memory" not in controllers.split(","):
-                continue
-            name = "memory/{}/memory.limit_in_bytes" if controllers else "{}/memory.max"
-            for group in (Path(path), *Path(path).parents):
-                with suppress(OSError, ValueError):  # No such file, or "max".
-                    limits.append(int((root / "sys/fs/cgroup" / name.format(group).lstrip("/")).read_text()))
-    return limits
 
 
 class MemoryBudget:

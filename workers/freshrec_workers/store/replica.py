@@ -17,7 +17,8 @@ from freshrec_workers.data.table import Table
 from freshrec_workers.engine.engine import Engine
 from freshrec_workers.models.model import Model
 from freshrec_workers.store.layout import ShardState
-from freshrec_workers.store.memory import MemoryBudget, memory_limit
+from freshrec_workers.store.memory import MemoryBudget
+from freshrec_workers.store.memory_limit import memory_limit
 from freshrec_workers.store.numbers import NO_SHARD, Numbers
 from freshrec_workers.store.profiles import Profiles, exact_profiles, profiles_of
 from freshrec_workers.store.records import STORED_FACT
