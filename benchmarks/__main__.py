@@ -42,7 +42,7 @@ PARTS = {
     "medium": partial(scale.measure, count=scale.MEDIUM),
     "large": partial(scale.measure, count=scale.LARGE),
     "bounded": partial(bounded.cost, count=4_000_000, bound="600MiB"),
-    "bounded-large": partial(bounded.cost, count=scale.LARGE, bound="1GiB"),
+    "bounded-large": partial(bounded.memory, count=scale.LARGE, bound="1GiB"),
     "bounded-quality": bounded.quality,
     "cluster": cluster.measure,
     "refresh": refresh.measure,

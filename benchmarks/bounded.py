@@ -29,7 +29,7 @@ from freshrec_workers.store.user_cache import UserCache
 from freshrec_workers.store.waiting import wait
 from freshrec_workers.store.writing import Writer
 
-_BATCH, _PROBES = 4000, 200
+_BATCH, _PROBES, _REFRESHING_SECONDS = 4000, 200, 60
 
 
 def cost(rig: Rig, count: int, bound: str) -> Iterator[Figure]:
@@ -59,6 +59,27 @@ def cost(rig: Rig, count: int, bound: str) -> Iterator[Figure]:
     )
     work = "… from the event of a user who is not in memory to their list: p50; p99, ms"
     yield Figure(work, "{:.1f}; {:.1f}".format(*cold), "unbounded {:.1f}; {:.1f}".format(*free[4]))
+
+
+def memory(rig: Rig, count: int, bound: str) -> Iterator[Figure]:
+    """Only the bounded worker, which stores every event and then refreshes lists for a minute."""
+    with rig.deployment(worker_memory=bound) as deployment:
+        deployment.load(history := generated(count))
+        size = f"{len(history):,} generated ratings, {len(np.unique(history.users)):,} users"
+        worker = deployment.start_worker(until_logged="Loaded")
+        before = cpu_seconds(worker)[0]
+        deployment.wait_until_stored(worker)
+        event = (cpu_seconds(worker)[0] - before) / len(history) * 1e6
+        time.sleep(_REFRESHING_SECONDS)
+        peak = peak_bytes(worker)
+        worker.stop()
+        restart = timed(worker.start)
+        peak = max(peak, peak_bytes(worker))
+        work = f"{size}, `worker_memory` {bound}: a worker's peak memory"
+        yield Figure(work, mebibytes(peak), "", "within a tenth", peak <= 1.1 * bytes_in(bound))
+        yield Figure("… seconds until a restart is ready", f"{restart:.0f}", "", "20", restart <= 20)
+        spent = f"{event:.1f}; {mebibytes(deployment.redis_bytes())}"
+        yield Figure("… worker CPU for an event until it is stored, µs; Redis's memory", spent)
 
 
 def _run(deployment: Deployment, history: History) -> tuple:

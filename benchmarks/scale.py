@@ -19,7 +19,6 @@ from freshrec_workers.engine.warming import warm_up
 from freshrec_workers.evaluation.history import History
 from freshrec_workers.files.loading import load_file
 from freshrec_workers.store.feed import follow
-from freshrec_workers.store.layout import ShardKeys
 from freshrec_workers.store.loading import load
 from freshrec_workers.store.store import Store
 from freshrec_workers.store.waiting import wait
@@ -74,8 +73,9 @@ def measure(rig: Rig, count: int) -> Iterator[Figure]:
 
 def _refresh_cost(deployment: Deployment, worker) -> float:
     """After a backlog, the worker does little but publish the lists that are due."""
-    shards = range(deployment.settings.partitions)
-    due = sum(deployment.redis.hlen(ShardKeys(deployment.settings.prefix, shard).due) for shard in shards)
+    due = sum(
+        deployment.redis.hlen(keys.due) for keys in Store(deployment.redis, deployment.settings).shard_keys
+    )
     before = cpu_seconds(worker)[0]
     wait(deployment.settings)
     return (cpu_seconds(worker)[0] - before) / due
