@@ -258,3 +258,14 @@ def test_holders_equal_a_plain_search():
         take_holders(rows, {0, 39}, 40).tolist()
         == np.flatnonzero(np.isin(rows, [0, 39]).any(axis=1)).tolist()
     )
+
+
+def test_what_a_backlog_has_left_goes_in_longer_slices_while_no_event_comes():
+    worker = Worker()
+    worker.send(crowd(), backlog=10_000)
+    soon = len(worker.batch(Load()))
+    worker.now += 1
+    later = len(worker.batch(Load()))
+    worker.send(likes("live", "i0-0"))
+    assert later > 3 * soon
+    assert 0 < len(worker.batch(Load())) <= soon + 4
