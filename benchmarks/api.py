@@ -26,6 +26,7 @@ from freshrec_workers.local.servers import ServerProcess
 _KEY = "a-key-for-the-benchmark"
 _CONNECTIONS, _REQUESTS, _PACED_REQUESTS, _EVENTS = 32, 10_000, 3000, 100
 _TARGET_RATE = 2000
+_VISIT = 2000  # Events of all users while one visit lasts.
 _GROUPS = 100  # Of items. Each is a tag, and each user mostly keeps to one.
 
 
@@ -55,13 +56,13 @@ def measure(rig: Rig, users: int = 1_000_000, items: int = 200_000) -> Iterator[
 
 
 def _fill(deployment: Deployment, users: int, items: int) -> None:
-    """Eight interactions a user on average, and at least one. Popularity has a long tail."""
+    """Eight interactions a user on average, and at least one, in one visit. Popularity has a long tail."""
     chance = np.random.default_rng(0)
     with Producer(deployment.settings) as producer:
         for item, rank in enumerate(chance.permutation(items).tolist()):
             producer.item(f"i{item}", tags=[f"group{item % _GROUPS}"], attributes={"rank": rank})
     who = np.concatenate([np.arange(users), (users * chance.random(7 * users) ** 2).astype(int)])
-    who = chance.permutation(who)
+    who = who[np.argsort(len(who) * chance.random(users)[who] + _VISIT * chance.random(len(who)))]
     groups = np.where(chance.random(len(who)) < 0.8, who % _GROUPS, chance.integers(_GROUPS, size=len(who)))
     what = (items // _GROUPS * chance.random(len(who)) ** 3).astype(int) * _GROUPS + groups
     ids = [f"u{n}" for n in range(users)], [f"i{n}" for n in range(items)]
