@@ -31,8 +31,9 @@ def with_server(settings: Settings) -> Settings:
             f"which listens on {reports[0].http!r}, and FRESHREC_ADMIN_KEY to its key"
         )
     raise UnreachableError(
-        "This command asks a server, and none is running; set FRESHREC_ADMIN_KEY to long random text, "
-        "start `freshrec serve` with that and the workers' settings, and run this again"
+        f"This command asks a server, and none runs with the prefix {settings.prefix!r}; set "
+        "FRESHREC_ADMIN_KEY to long random text, start `freshrec serve` with that and the workers' "
+        "settings, and run this again"
     )
 
 

@@ -60,7 +60,8 @@ class ItemFilter(Model):
         if not (query.tags or query.any_tags or query.not_tags or query.where):
             return None
         key = tuple(query.tags), tuple(query.any_tags), tuple(query.not_tags), tuple(query.where)
-        selection = self._kept[key] = self._kept.pop(key, None) or Selection(self._blocked(query))
+        selection = self._kept.pop(key) if key in self._kept else Selection(self._blocked(query))
+        self._kept[key] = selection
         if len(self._kept) > min(_MOST_KEPT, max(_KEPT_ITEMS // (len(selection.blocked) + 1), 1)):
             del self._kept[next(iter(self._kept))]
         return selection
