@@ -7,7 +7,7 @@ from pathlib import Path
 from freshrec_workers.evaluation.history import History, read_history
 from freshrec_workers.files.options import FileOptions
 
-FOLDER = Path(__file__).resolve().parents[1] / "data"
+FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 @dataclass(frozen=True)
