@@ -28,7 +28,7 @@ from benchmarks.rig import Rig
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 PARTS = {
-    "quality": replays.beside_peers,
+    **{protocol: partial(replays.beside_peers, protocol=protocol) for protocol in replays.FLOORS},
     "baskets": baskets.measure,
     "live": replays.live,
     "backlog": backlog.measure,

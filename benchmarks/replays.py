@@ -9,6 +9,7 @@ from benchmarks.quality import PROTOCOL_SETS, Result, measure_quality
 from benchmarks.rig import Deployment, Rig, cpu_seconds, until
 from freshrec import Producer, Reader
 from freshrec_workers.evaluation.history import History
+from freshrec_workers.evaluation.protocols import Protocol
 from freshrec_workers.evaluation.replay import System, replay
 from freshrec_workers.evaluation.systems import RecommenderSystem
 from freshrec_workers.store.waiting import wait
@@ -17,34 +18,34 @@ FLOORS = {"next": 1.05, "repeats": 1.15, "steps": 1.05}  # Times the best peer, 
 MEAN_FLOOR = 1.25  # For `next`.
 
 
-def beside_peers(rig: Rig) -> Iterator[Figure]:
-    for protocol, floor in FLOORS.items():
-        ratios = []
-        for name in PROTOCOL_SETS[protocol]:
-            results = measure_quality(protocol, [name], folder=rig.data)
-            lists = {result.system: result for result in results if result.measure != "RMSE"}
-            own = lists.pop("freshrec")
-            ratios.append(own.value / max(peer.value for peer in lists.values()))
-            peers = ", ".join(f"{peer.system} {peer.value:.4f}" for peer in lists.values())
-            target = f"{floor} times the best; {ratios[-1]:.2f}"
+def beside_peers(rig: Rig, protocol: Protocol) -> Iterator[Figure]:
+    floor = FLOORS[protocol]
+    ratios = []
+    for name in PROTOCOL_SETS[protocol]:
+        results = measure_quality(protocol, [name], folder=rig.data)
+        lists = {result.system: result for result in results if result.measure != "RMSE"}
+        own = lists.pop("freshrec")
+        ratios.append(own.value / max(peer.value for peer in lists.values()))
+        peers = ", ".join(f"{peer.system} {peer.value:.4f}" for peer in lists.values())
+        target = f"{floor} times the best; {ratios[-1]:.2f}"
+        yield Figure(
+            f"nDCG@10 by `{protocol}` on {name}", _with_error(own), peers, target, ratios[-1] >= floor
+        )
+        if "rtrec" in lists:
+            faster = lists["rtrec"].cpu_seconds / own.cpu_seconds
+            seconds = f"{own.cpu_seconds:.1f}", f"rtrec {lists['rtrec'].cpu_seconds:.1f}"
             yield Figure(
-                f"nDCG@10 by `{protocol}` on {name}", _with_error(own), peers, target, ratios[-1] >= floor
+                "… CPU-seconds of that replay", *seconds, f"40 times faster; {faster:.1f}", faster >= 40
             )
-            if "rtrec" in lists:
-                faster = lists["rtrec"].cpu_seconds / own.cpu_seconds
-                seconds = f"{own.cpu_seconds:.1f}", f"rtrec {lists['rtrec'].cpu_seconds:.1f}"
-                yield Figure(
-                    "… CPU-seconds of that replay", *seconds, f"40 times faster; {faster:.1f}", faster >= 40
-                )
-            if errors := {result.system: result.value for result in results if result.measure == "RMSE"}:
-                lower = 1 - errors["freshrec"] / errors["river"]
-                values = f"{errors['freshrec']:.4f}", f"River {errors['river']:.4f}"
-                yield Figure("… progressive RMSE", *values, f"3% lower; {lower:.1%}", lower >= 0.03)
-        if protocol == "next":
-            mean = geometric_mean(ratios)
-            yield Figure(
-                "Geometric mean of those multiples", f"{mean:.2f}", "", str(MEAN_FLOOR), mean >= MEAN_FLOOR
-            )
+        if errors := {result.system: result.value for result in results if result.measure == "RMSE"}:
+            lower = 1 - errors["freshrec"] / errors["river"]
+            values = f"{errors['freshrec']:.4f}", f"River {errors['river']:.4f}"
+            yield Figure("… progressive RMSE", *values, f"3% lower; {lower:.1%}", lower >= 0.03)
+    if protocol == "next":
+        mean = geometric_mean(ratios)
+        yield Figure(
+            "Geometric mean of those multiples", f"{mean:.2f}", "", str(MEAN_FLOOR), mean >= MEAN_FLOOR
+        )
 
 
 def _with_error(result: Result) -> str:
