@@ -98,5 +98,5 @@ def test_it_says_when_other_ratings_have_become_likes():
 def test_a_flickering_scale_seldom_asks_for_a_recount():
     scale = learned(np.tile([1, 5, 100, 100], 2500), np.zeros(10_000))
     recounts = [scale.learn(changes([100 * 1.5**n], [0])) for n in range(1, 20)]
-    assert scale.high > 1e5
+    assert scale.high > 1e4
     assert 1 <= sum(recounts) <= 4

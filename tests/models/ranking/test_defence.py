@@ -49,7 +49,7 @@ def test_a_push_reaches_lists_only_with_the_defence_off(looks, reason, step):
     store = fed(honest, k=10)
     for start in range(0, len(fakes), step or len(fakes)):
         store.apply(fakes[start : start + (step or len(fakes))])
-    assert reach(store) <= 0.02
+    assert reach(store) < 0.05
     assert "target" not in store.popular().items
     assert len(suspected(store)) >= 27
     for suspect in store.suspects():

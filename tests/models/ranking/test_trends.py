@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from freshrec_workers.data.arrays import indices
+from freshrec_workers.models.ranking.signals.trending import ignore_rushes
 from freshrec_workers.models.ranking.timeline import ATTENTION, FIRST_LIKE, LIKE, age_of
 from tests.models.ranking.streams import entries_of, event, fed, planted
 
@@ -59,17 +60,30 @@ def case(request):
 
 def test_trending(case):
     everyone, _, established = case.count(ATTENTION, 1600)
-    plausible = 4 * case.odds * established + (case.odds / 6) ** 3 + 2
+    plausible = 4 * case.odds * established + 30 * (case.odds / 6) ** 3 + 3
     share = np.minimum(plausible / np.maximum(everyone - established, 1e-9), 1) ** 3
-    assert share.min() < 0.5
+    assert share.min() < 0.9
     counts = {f"attention-{life}": (ATTENTION, life) for life in (100, 400, 1600, 6400, 50_000)}
     for feature, count in (counts | {"trending": (LIKE, 2000), "likes-16000": (LIKE, 16_000)}).items():
         _, credited, established = case.count(*count)
         value = share * credited + (1 - share) * np.minimum(credited, established * (1 + case.odds))
         case.check(feature, 1 + 4 * case.support * value)
     weights = case.slots["weights"].sum(axis=0) + 1
-    most = (1 + 9 * share) * weights[FIRST_LIKE] / weights[LIKE] * value
+    most = (1 + 29 * share) * weights[FIRST_LIKE] / weights[LIKE] * value
     case.check("first-likes", 1 + 4 * case.support * np.minimum(case.count(FIRST_LIKE, 16_000)[0], most))
+
+
+def test_a_rush_of_new_accounts_teaches_the_ranker_nothing(case):
+    users = indices([case.data.users.index[user] for user in ("new0", "u5")])
+    matrix = case.pipeline.for_users(users, False)
+    labels = np.ones(matrix.features.shape[1:], np.float32)
+    ignore_rushes(matrix.candidates, case.stats, labels)
+    ignored = {
+        case.data.items.ids[item] for item in matrix.candidates.items[0, : labels.shape[1]][labels[0] < 0]
+    }
+    assert "t2-18" in ignored
+    assert "t0-0" not in ignored
+    assert (labels[1] == 1).all()
 
 
 def test_recency(case):

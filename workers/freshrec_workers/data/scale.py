@@ -21,6 +21,8 @@ _MOST_BINS = 32_768  # which leaves fewer values than this between a millionth a
 
 # The votes that are trimmed at each end: one in 8 up to 24 votes, or one in 200 where that is more.
 _TRIM_ONE_IN, _TRIM_UP_TO, _ALWAYS_TRIM_ONE_IN = 8, 24, 200
+# With too few accounts for that, single ratings are trimmed instead: one in 100, up to 3.
+_STRAY_ONE_IN, _MOST_STRAYS = 100, 3
 
 # When other ratings become likes, every count of likes is made anew, which reads the whole store. So that a
 # flickering scale cannot cause that often, a few recounts are saved up, and changes to this share of the
@@ -123,17 +125,20 @@ def _bin_of(bins: Array, size: int, rating: float) -> tuple[int, int]:
 @bare_kernel
 def _bounds(bins: Array) -> tuple[float, float]:
     """The lowest and the highest vote that are left after trimming."""
-    accounts = 0
+    accounts = ratings = 0
     for one in bins:
-        accounts += one["votes"][_LOWEST]
+        accounts, ratings = accounts + one["votes"][_LOWEST], ratings + one["count"]
     if not accounts:
         return 0.0, 1.0
     trimmed = max(min(accounts // _TRIM_ONE_IN, _TRIM_UP_TO), accounts // _ALWAYS_TRIM_ONE_IN)
+    by_vote = trimmed > 0
+    trimmed = trimmed or min(ratings // _STRAY_ONE_IN, _MOST_STRAYS)
     low, high, below, above = 0.0, 0.0, 0, 0
     for at in range(len(bins)):
         low = bins[at]["value"] if below <= trimmed else low
         high = bins[-1 - at]["value"] if above <= trimmed else high
-        below, above = below + bins[at]["votes"][_LOWEST], above + bins[-1 - at]["votes"][_HIGHEST]
+        below += bins[at]["votes"][_LOWEST] if by_vote else bins[at]["count"]
+        above += bins[-1 - at]["votes"][_HIGHEST] if by_vote else bins[-1 - at]["count"]
     # The bottom of a scale is often hardly used, as with a shop's reviews. But scales start at 1 or below,
     # and those that end at 1 start at 0 or below.
     return min(low, 1.0 if high > 1 else 0.0), high

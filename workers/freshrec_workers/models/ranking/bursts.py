@@ -72,7 +72,8 @@ def joined_together(joined: int, other: int, population: np.void) -> bool:
     if abs(joined - other) <= (starts[-1] - starts[0]) // COHORTS:
         return True
     apart = 1 + _NEAR_IN_ORDER * COHORTS // max(accounts_in(population), COHORTS)
-    return abs(cohort_of(joined, population) - cohort_of(other, population)) <= apart
+    beyond = cohort_of(min(joined, other), population) + apart
+    return beyond >= len(starts) or max(joined, other) < starts[beyond]
 
 
 @bare_helper

@@ -16,7 +16,7 @@ from freshrec_workers.models.ranking.timeline import COUNTS, Timeline, probation
 from freshrec_workers.models.ranking.totals import LIKES, ItemTotals
 
 _TOP_DEPTH = 400  # Top items that are kept, so that some are left for a user who has seen many.
-_REVIEWS = 4  # So many times in a probation, the odds are measured and young accounts' trust is set anew.
+_REVIEWS = 2  # So many times in a probation, the odds are measured and young accounts' trust is set anew.
 _LIKES_IN_HEAT = 1e-3  # Small, so that all-time likes order only the items that have no recent entries.
 
 
@@ -79,7 +79,7 @@ class ItemStats(Model):
     def _review(self) -> None:
         """Accounts age while they do nothing. Those that were young at the last review have recent slots."""
         self.timeline.survey()
-        slots = self.timeline.slots[-(2 * PROBATION + self._unreviewed) :]
+        slots = self.timeline.slots[-(PROBATION + 2 * self._unreviewed) :]
         self._set_trust(slots["user"][(slots["reputation"] < 1) & (slots["user"] >= 0)])
         self._unreviewed = 0
 

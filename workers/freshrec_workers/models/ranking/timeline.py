@@ -19,7 +19,7 @@ from freshrec_workers.data.rows import line_entries
 from freshrec_workers.data.searches import lower_bound
 from freshrec_workers.data.strength import Grading, grading_of, strength
 from freshrec_workers.data.table import Column
-from freshrec_workers.models.ranking.reputation import SHORT_PAST, probation, reputation
+from freshrec_workers.models.ranking.reputation import LONG_ROW, SHORT_PAST, probation, reputation
 from freshrec_workers.models.ranking.top_items import TopItems
 
 # A slot has three weights. Attention is any entry but a dislike, damped when its user makes many at once. A
@@ -38,6 +38,7 @@ _PROPOSING = (1, 5, SLOW_LIKES)  # The counts whose top items are candidates.
 WINDOW = 1 << 18  # The slots that are kept.
 BURST = 150  # Entries of one user within so many slots are made "at once".
 SURVEYED = 1 << 15  # The newest slots, from which the stream's odds are measured.
+_SAMPLED = 3000  # About so many of those are read.
 _MOST_ODDS = 1000.0
 _SLACK = 50_000  # Slots between two moves of the origin: 2^(_SLACK / 100) must fit a float.
 _MOST_SHRINK = 2500  # Closing more gaps than this would magnify the sums' rounding errors until they show.
@@ -131,7 +132,7 @@ class Timeline:
         self.learn(changes)
 
     def survey(self) -> None:
-        self.odds, self.first_like_weight = _survey(self.slots[-SURVEYED:])
+        self.odds, self.first_like_weight = _survey(self._slots, max(self.size - SURVEYED, 0), self.size)
 
     def derive(self) -> None:
         lines, trust = self._data.rows[:2], self._trust.values[: len(self._data.users)]
@@ -210,8 +211,9 @@ def _weigh(counter: _Counter, start: int, stop: int, grading: Grading) -> None:
         weights[ATTENTION] = (1.0 if liked else strength(rating, grading)) / np.sqrt(max(end - burst, 1))
         weights[LIKE], weights[FIRST_LIKE] = liked, liked * 3 / (2 + max(end - first, 1))
         # Entries of the same time, such as one event's items, are no past for each other.
-        past = lower_bound(entries["ts"], burst, end, slot["ts"]) - first
-        served = probation_served(slots, position, entries[first]["ts"]) if past else 0.0
+        tied = end - burst > 1 and entries[end - 2]["ts"] == slot["ts"]
+        past = (lower_bound(entries["ts"], burst, end, slot["ts"]) if tied else end - 1) - first
+        served = probation_served(slots, position, entries[first]["ts"]) if 0 < past < LONG_ROW else 0.0
         slot["reputation"] = reputation(served * min(past / SHORT_PAST, 1.0), past) if counter.wary else 1.0
 
 
@@ -318,10 +320,10 @@ def _merge(counter: _Counter, size: int, late: Array, places: Array, grading: Gr
 
 
 @bare_kernel
-def _survey(slots: Array) -> tuple[float, float]:
+def _survey(slots: Array, start: int, stop: int) -> tuple[float, float]:
     """The timeline's `odds` and `first_like_weight`."""
     entries, established, likes, first_likes = 1.0, 0.0, 1.0, 1.0
-    for slot in slots:
+    for slot in slots[start : stop : (stop - start) // _SAMPLED | 1]:
         if slot["user"] >= 0:
             entries, established = entries + 1, established + slot["reputation"]
             likes, first_likes = likes + slot["weights"][LIKE], first_likes + slot["weights"][FIRST_LIKE]

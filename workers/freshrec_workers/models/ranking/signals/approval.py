@@ -28,7 +28,7 @@ class Approval(Signal):
     features: ClassVar = {"popular": 0.0, "like-share": 0.5, "mean-rating": 0.5, "proven": 8.0}
     fixed = ("proven",)
     positive = ("like-share", "mean-rating")  # Or dislikes could help an item.
-    quotas = (20,)
+    quotas = (12,)
 
     def propose(self, candidates: Candidates) -> None:
         totals = self.stats.totals

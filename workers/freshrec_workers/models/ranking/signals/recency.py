@@ -36,7 +36,7 @@ class Recency(Signal):
     name = "recency"
     features: ClassVar = {"attention-3": 0.0, "attention-10": 0.0, "attention-30": 0.0, "recency": 0.0}
     bounded = True
-    quotas = (20,)
+    quotas = (12,)
 
     def __init__(self, stats: ItemStats, settings: EngineSettings) -> None:
         super().__init__(stats, settings)

@@ -10,6 +10,7 @@ from typing import ClassVar
 from freshrec_workers.data.arrays import Array, Indices
 from freshrec_workers.data.kernel import bare_helper, bare_kernel
 from freshrec_workers.models.ranking.candidates import Candidates, offer
+from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.reputation import EXCESS, credited, unconfirmed
 from freshrec_workers.models.ranking.signals.signal import Signal
 from freshrec_workers.models.ranking.timeline import COUNTS, FIRST_LIKES, SLOW_LIKES
@@ -17,9 +18,11 @@ from freshrec_workers.models.ranking.totals import LIKES
 
 FLOOR = 0.25  # Counts well under this are all alike.
 FULL_SUPPORT = 2  # Likes.
-BY_CHANCE = 2.0  # New accounts that any item may draw at about the same time.
+BY_CHANCE = 3.0  # New accounts that any item may draw at about the same time.
+CROWD = 30.0  # And so many more on a site of one-visit users, where that is how every trend begins.
 _RUSH = 2  # The count, attention-1600, in which a rush of new accounts is looked for.
-FIRST_LIKE_EXCESS = 10.0  # First likes may be this many times as common on an item as they are in the stream.
+_LATELY, _UNCREDITED = 1, 0.5  # So much uncredited attention-400 keeps new accounts' likes from training.
+FIRST_LIKE_EXCESS = 30.0  # First likes may be this many times as common on an item as they are in the stream.
 
 
 class Trending(Signal):
@@ -34,8 +37,9 @@ class Trending(Signal):
         "likes-16000": 0.0,
         "first-likes": 0.1,
     }
+    positive = ("attention-100", "attention-400")  # Or the first hit in a quiet store would be marked down.
     bounded = True
-    quotas = (40, 40, 40)
+    quotas = (25, 25, 25)
 
     def propose(self, candidates: Candidates) -> None:
         totals = self.stats.totals.sums.values
@@ -52,6 +56,29 @@ class Trending(Signal):
             timeline.first_like_weight,
             values,
         )
+
+
+def ignore_rushes(candidates: Candidates, stats: ItemStats, labels: Array) -> None:
+    """Leave out, with a label of -1, the likes of new accounts for an item that already has more of them than
+    are credited. A few would teach the ranker that strangers want such an item."""
+    timeline = stats.timeline
+    _ignore_rushes(
+        candidates, stats.trust.values, timeline.sums.values, timeline.decay(), timeline.odds, labels
+    )
+
+
+@bare_kernel
+def _ignore_rushes(
+    candidates: Candidates, trust: Array, sums: Array, decay: Array, odds: float, labels: Array
+) -> None:
+    for n, user in enumerate(candidates.users):
+        new = trust[user] < 1 or not candidates.own_sizes[n]
+        for at in range(candidates.sizes[n] if new else 0):
+            if labels[n, at] > 0:
+                own = sums[candidates.items[n, at]]
+                everyone, established = own[_LATELY] * decay[_LATELY], own[COUNTS + _LATELY] * decay[_LATELY]
+                if credited(established, everyone, odds) < everyone - _UNCREDITED:
+                    labels[n, at] = -1
 
 
 @bare_kernel
@@ -77,7 +104,7 @@ def _plausibility(sums: Array, decay: Array, odds: float) -> float:
     """1, unless far more new accounts have lately come to an item than its established ones would explain.
     Then it falls so fast that each further account lowers what they gain together."""
     established = max(sums[COUNTS + _RUSH] * decay[_RUSH], 0.0)
-    plausible = EXCESS * odds * established + unconfirmed(odds) + BY_CHANCE
+    plausible = EXCESS * odds * established + CROWD * unconfirmed(odds) + BY_CHANCE
     return (plausible / max(sums[_RUSH] * decay[_RUSH] - established, plausible)) ** 3
 
 
