@@ -13,6 +13,7 @@ from freshrec_workers.models.ranking.candidates import BATCH, Candidates
 from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.linear import LinearRanker
 from freshrec_workers.models.ranking.pipeline import CandidatePipeline
+from freshrec_workers.models.ranking.signals.trending import ignore_rushes
 from freshrec_workers.models.ranking.timeline import age_of
 from freshrec_workers.models.ranking.visibility import ExcludeSeen
 
@@ -66,6 +67,7 @@ class TrainingSampler:
             labels = np.zeros(matrix.features.shape[1:], np.float32)
             described = data.item_descriptions.given.values
             _label(matrix.candidates, facts, firsts[batch], data.rows, described, rules, labels)
+            ignore_rushes(matrix.candidates, stats, labels)
             self._linear.learn(matrix, stats, labels, facts["ts"].max())
 
 
