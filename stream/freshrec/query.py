@@ -12,7 +12,7 @@ from freshrec.conditions import CHARACTERS, InvalidConditionError, parse_conditi
 from freshrec.errors import FreshrecError, InvalidEventError
 from freshrec.events import plain_reason, to_id
 
-DEPTH = 1000  # Every page lies within so many first places.
+DEPTH = 1000  # Every page lies within this many first places.
 MOST_ITEMS = 1000  # In `items`, and in `among`.
 MOST_EXCLUDED = 10_000
 MOST_TAGS = 100

@@ -49,7 +49,7 @@ def test_a_push_reaches_lists_only_with_the_defence_off(looks, reason, step):
     store = fed(honest, k=10)
     for start in range(0, len(fakes), step or len(fakes)):
         store.apply(fakes[start : start + (step or len(fakes))])
-    assert reach(store) < 0.05
+    assert reach(store) <= 2 / 99  # A few of the accounts go unnoticed.
     assert "target" not in store.popular().items
     assert len(suspected(store)) >= 27
     for suspect in store.suspects():
@@ -69,7 +69,7 @@ def test_a_burst_is_caught_in_whatever_order_its_accounts_act(order):
         store.apply([event(one["user"], one["item"], one["rating"]) for one in fakes[start : start + 10]])
 
     assert len(suspected(store)) >= 27
-    assert reach(store) <= 0.02
+    assert reach(store) <= 2 / 99  # A few of the accounts go unnoticed.
 
 
 def test_burying_does_not_lower_an_items_standing():

@@ -142,7 +142,7 @@ def items(engine: Engine, asked: ItemsArguments) -> Items:
         return Items([_item(engine, index[id_]) for id_ in map(str, asked.ids) if id_ in index])
     found = list(index.values())
     if words := asked.search.casefold().split():
-        titles = {item: said.title.casefold() for item, said in described.items() if said.title}
+        titles = {item: metadata.title.casefold() for item, metadata in described.items() if metadata.title}
         for word in set(words):
             titles = {item: title for item, title in titles.items() if word in title}
         found = list(titles)
@@ -170,8 +170,14 @@ def item(engine: Engine, asked: ItemArguments) -> ItemReport:
 
 def _item(engine: Engine, index: int) -> Item:
     data = engine.data
-    said, size = data.item_descriptions.of.get(index, BLANK), int(data.rows.items["size"][index])
-    expired = bool(data.item_descriptions.hidden.values[index]) and not said.hidden
+    metadata, size = data.item_descriptions.of.get(index, BLANK), int(data.rows.items["size"][index])
+    expired = bool(data.item_descriptions.hidden.values[index]) and not metadata.hidden
     return Item(
-        data.items.ids[index], said.title, list(said.tags), said.attributes, size, said.hidden, expired
+        data.items.ids[index],
+        metadata.title,
+        list(metadata.tags),
+        metadata.attributes,
+        size,
+        metadata.hidden,
+        expired,
     )

@@ -27,7 +27,7 @@ def up(
     redis_nodes: Annotated[
         int | None,
         typer.Option(
-            min=1, max=12, help="Make a new store's Redis a cluster of so many primaries, with replicas."
+            min=1, max=12, help="Make a new store's Redis a cluster of this many primaries, with replicas."
         ),
     ] = None,
     json: Json = False,

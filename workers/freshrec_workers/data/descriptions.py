@@ -1,4 +1,4 @@
-"""What is said of items and users. Each field and each attribute keeps its newest value."""
+"""The metadata of items and users. Each field and each attribute keeps its newest value."""
 
 import time
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ NO_EXPIRY = np.iinfo(np.int64).max
 
 
 class Description(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """What is said of an item or a user, and when. A field that was never given has the time NEVER."""
+    """An item's or a user's metadata, with the time of each field, which is NEVER if it was not given."""
 
     title: str | None = None
     title_ts: int = NEVER
@@ -36,19 +36,19 @@ class Description(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     @property
     def removed(self) -> bool:
-        """Whether the item was removed, and nothing has been said of it since."""
+        """Whether the item was removed, and has not been described since."""
         return self.removed_ts != NEVER and self == Description(removed_ts=self.removed_ts)
 
     def merged(self, later: "Description") -> "Description":
-        """A tie goes to `later`. A removal takes away all that was said before it."""
+        """A tie goes to `later`. A removal takes away all earlier fields."""
         removed_ts = max(self.removed_ts, later.removed_ts)
         fields: dict[str, Any] = {}
         attributes: dict[str, tuple[Attribute | None, int]] = {}
-        for said, since in ((self, later.removed_ts + 1), (later, max(self.removed_ts, NEVER + 1))):
+        for metadata, since in ((self, later.removed_ts + 1), (later, max(self.removed_ts, NEVER + 1))):
             for field in FIELDS:
-                if (ts := getattr(said, f"{field}_ts")) >= max(since, fields.get(f"{field}_ts", NEVER)):
-                    fields |= {field: getattr(said, field), f"{field}_ts": ts}
-            for name, (value, ts) in said.timed_attributes.items():
+                if (ts := getattr(metadata, f"{field}_ts")) >= max(since, fields.get(f"{field}_ts", NEVER)):
+                    fields |= {field: getattr(metadata, field), f"{field}_ts": ts}
+            for name, (value, ts) in metadata.timed_attributes.items():
                 if ts >= max(since, attributes.get(name, (None, NEVER))[1]):
                     attributes[name] = value, ts
         return Description(**fields, timed_attributes=attributes, removed_ts=removed_ts)
@@ -89,10 +89,10 @@ class Descriptions:
     def tags(self) -> Tags:
         return Tags(self._spans.values, self._pool)
 
-    def merge(self, index: int, said: Description) -> bool:
+    def merge(self, index: int, metadata: Description) -> bool:
         """Take in what is newer, and say whether anything changed. An expiry that has passed counts."""
         old, was_hidden = self.of.get(index, BLANK), self.hidden.values[index]
-        new = self.of[index] = old.merged(said)
+        new = self.of[index] = old.merged(metadata)
         expires = self.expires.values[index] = NO_EXPIRY if new.expires is None else new.expires
         expired = expires <= time.time() * MICROSECONDS
         self.next_expiry = self.next_expiry if expired else min(self.next_expiry, expires)
@@ -140,10 +140,10 @@ class Descriptions:
             self._append(index, tags)
 
     def _repack(self) -> None:
-        self._pool = np.zeros(2 * sum(len(said.tags) + 1 for said in self.of.values()), np.int32)
+        self._pool = np.zeros(2 * sum(len(metadata.tags) + 1 for metadata in self.of.values()), np.int32)
         self._used = 0
-        for index, said in self.of.items():
-            self._append(index, [self.tag_table.index[tag] for tag in said.tags])
+        for index, metadata in self.of.items():
+            self._append(index, [self.tag_table.index[tag] for tag in metadata.tags])
 
     def _append(self, index: int, tags: list[int]) -> None:
         start, self._used = self._used, self._used + len(tags)

@@ -18,7 +18,7 @@ UNCHANGED, CHANGED, OVER_LIMIT, EXPIRED = range(4)
 
 PURGE = -1  # A kind of fact that is never stored: it drops what has expired of its pair.
 
-_AHEAD, _NEWEST = 4, 32  # Memory is fetched this many facts ahead, and so many entries of a row.
+_AHEAD, _NEWEST = 4, 32  # Memory is fetched this many facts ahead, and this many entries of a row.
 
 
 class Bounds(NamedTuple):

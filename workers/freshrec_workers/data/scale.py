@@ -16,7 +16,7 @@ from freshrec_workers.data.searches import lower_bound
 # number of accounts whose lowest, and whose highest, rating is among them.
 _BIN = np.dtype([("value", "f8"), ("count", "i8"), ("total", "f8"), ("votes", "i8", 2)])
 _LOWEST, _HIGHEST = range(2)
-_DIGITS = 3  # Ratings are rounded to so many significant digits,
+_DIGITS = 3  # Ratings are rounded to this many significant digits,
 _MOST_BINS = 32_768  # which leaves fewer values than this between a millionth and the largest rating.
 
 # The votes that are trimmed at each end: one in 8 up to 24 votes, or one in 200 where that is more.

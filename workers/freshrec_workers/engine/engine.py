@@ -78,8 +78,8 @@ class Engine:
         """Merge descriptions; return the users and the items for which something was new."""
         data = self.data
         changed = (
-            [user for user, said in users.items() if data.user_descriptions.merge(user, said)],
-            [item for item, said in items.items() if data.item_descriptions.merge(item, said)],
+            [user for user, metadata in users.items() if data.user_descriptions.merge(user, metadata)],
+            [item for item, metadata in items.items() if data.item_descriptions.merge(item, metadata)],
         )
         self._described(indices(changed[0]), indices(changed[1]))
         if removed := self._note_removals(changed[1]):
@@ -105,7 +105,7 @@ class Engine:
         data.items.retire(items)
 
     def forget_descriptions(self, items: Indices) -> None:
-        """Make these items as if nothing had ever been said of them."""
+        """Make these items as if they had never been described."""
         descriptions = self.data.item_descriptions
         descriptions.drop(items)
         for column in (
@@ -197,9 +197,9 @@ class Engine:
         return shown
 
     def _note_removals(self, items: list[int]) -> list[int]:
-        said, times = self.data.item_descriptions.of, self.data.matrix.removed.values
-        removed = [item for item in items if said[item].removed_ts > times[item]]
-        times[removed] = [said[item].removed_ts for item in removed]
+        metadata, times = self.data.item_descriptions.of, self.data.matrix.removed.values
+        removed = [item for item in items if metadata[item].removed_ts > times[item]]
+        times[removed] = [metadata[item].removed_ts for item in removed]
         return removed
 
     def _purge(self, purges: Array) -> None:

@@ -195,19 +195,21 @@ class Intake:
         applied.ignored = Counter(event.type or IGNORE for event in events if event.op == IGNORE)
 
     def _describe(self, events: list[Event], applied: Applied) -> None:
-        given = [(event, said) for event in events if (said := convert.description_of(event)) != BLANK]
+        given = [
+            (event, metadata) for event in events if (metadata := convert.description_of(event)) != BLANK
+        ]
         if not given:
             return
         self._source.fetch(str(event.user) for event, _ in given if event.user)
         self._indices([e.user for e, _ in given if e.user], [e.item for e, _ in given if e.item])
         data, users, items = self.engine.data, dict[int, Description](), dict[int, Description]()
-        for event, said in given:
+        for event, metadata in given:
             if event.user:
                 index = self._users.index[str(event.user)]
-                users[index] = users.get(index, BLANK).merged(said)
+                users[index] = users.get(index, BLANK).merged(metadata)
                 continue
             index = self._items.index[str(event.item)]
-            merged = (items.get(index) or data.item_descriptions.of.get(index, BLANK)).merged(said)
+            merged = (items.get(index) or data.item_descriptions.of.get(index, BLANK)).merged(metadata)
             if len(merged.timed_attributes) > limits.ATTRIBUTE_NAMES_PER_ITEM:
                 applied.refused.append((event, _TOO_MANY_NAMES))
             else:
@@ -256,23 +258,23 @@ class Intake:
         self._source.fetch(users)
         for user in filter(self._users.index.__contains__, users):
             index, erased_at = self._users.index[user], self.erasures.erased_at(user)
-            facts, said = data.matrix.facts_of(index), data.user_descriptions.of.get(index)
-            newer, still_said = (
+            facts, metadata = data.matrix.facts_of(index), data.user_descriptions.of.get(index)
+            newer, kept_metadata = (
                 facts[facts["ts"] > erased_at],
-                said if said and said.tags_ts > erased_at else None,
+                metadata if metadata and metadata.tags_ts > erased_at else None,
             )
-            if len(newer) < len(facts) or said is not still_said or not (len(facts) or said):
-                staying.append((user, newer, still_said))
+            if len(newer) < len(facts) or metadata is not kept_metadata or not (len(facts) or metadata):
+                staying.append((user, newer, kept_metadata))
         self._forget([user for user, _, _ in staying], applied)
         kept = []
-        for user, newer, still_said in staying:
-            if len(newer) or still_said:
+        for user, newer, kept_metadata in staying:
+            if len(newer) or kept_metadata:
                 [index], _ = self._indices([user], [])
                 newer["user"] = index
                 self.engine.learn(newer)
                 kept.append(newer)
-                if still_said:
-                    applied.described_users += self.engine.describe({index: still_said}, {})[0]
+                if kept_metadata:
+                    applied.described_users += self.engine.describe({index: kept_metadata}, {})[0]
         return kept
 
     def _forget(self, users: list[str], applied: Applied) -> None:

@@ -59,7 +59,7 @@ class LocalIntake:
             raise InvalidEventError(f"{refused} events were left out: {TOO_MANY_ITEMS}")
 
     def expire(self, events: int) -> None:
-        """Call it after so many events were learned."""
+        """Call it after this many events were learned."""
         engine = self._engine
         engine.dropped_tags.clear()
         if not (engine.settings.retention or self.state.values):

@@ -74,8 +74,8 @@ def passing(engine: Engine, query: Query, items: Indices) -> Array:
 
 
 def details_of(engine: Engine, items: Iterable[str]) -> list[ItemDetails]:
-    known, said = engine.data.items.index, engine.data.item_descriptions.of
-    found = [said.get(known.get(item, -1), BLANK) for item in items]
+    known, metadata = engine.data.items.index, engine.data.item_descriptions.of
+    found = [metadata.get(known.get(item, -1), BLANK) for item in items]
     return [ItemDetails(one.title, list(one.tags), one.attributes) for one in found]
 
 

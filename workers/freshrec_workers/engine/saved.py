@@ -116,13 +116,13 @@ def _relearn(local: LocalIntake, contents: Contents, facts: Array) -> None:
     engine, erasures = local.intake.engine, Erasures(contents.erasure_key)
     data, erasures.times = engine.data, contents.erasures
     engine.add(*([id_text(id_) for id_ in ids if id_] for ids in (contents.users, contents.items)))
-    for field, ids, said, descriptions in (
+    for field, ids, metadata, descriptions in (
         ("user", contents.users, contents.user_descriptions, data.user_descriptions),
         ("item", contents.items, contents.item_descriptions, data.item_descriptions),
     ):
         without_gaps = np.cumsum(list(map(bool, ids)), dtype=np.int32) - 1
         facts[field] = without_gaps[facts[field]]
-        for number, description in said.items():
+        for number, description in metadata.items():
             descriptions.merge(int(without_gaps[number]), description)
     engine.restore(facts, relearn=True)
     local.state.values.update(contents.state)

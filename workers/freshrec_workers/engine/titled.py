@@ -68,9 +68,9 @@ class UsersLists(list[TitledList]):
 
 
 def titled(engine: Engine, top: TopList) -> TitledList:
-    known, said = engine.data.items.index, engine.data.item_descriptions.of
-    named = [*top.items, *filter(None, top.because)] if said else []
-    return _with_titles(top, {item: said.get(known.get(item, -1), BLANK).title for item in named})
+    known, metadata = engine.data.items.index, engine.data.item_descriptions.of
+    named = [*top.items, *filter(None, top.because)] if metadata else []
+    return _with_titles(top, {item: metadata.get(known.get(item, -1), BLANK).title for item in named})
 
 
 def _with_titles(top: TopList, titles: dict[str | None, str | None]) -> TitledList:

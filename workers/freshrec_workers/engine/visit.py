@@ -108,7 +108,7 @@ class Visit(msgspec.Struct, array_like=True):
         return len(self.facts) + len(self.merges) + more <= limits.FACTS_PER_VISITOR
 
     def make_room(self, more: int, out_of_reach: int) -> bool:
-        """Forget the oldest events, if they are merged or out of reach, until so many more fit the limit.
+        """Forget the oldest events, if they are merged or out of reach, until this many more fit the limit.
 
         Say whether they do. An eighth goes at a time, so that it is seldom needed.
         """

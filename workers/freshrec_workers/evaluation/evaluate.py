@@ -24,7 +24,7 @@ from freshrec_workers.evaluation.verdict import YARDSTICKS, verdict
 from freshrec_workers.files.summary import Summary
 from freshrec_workers.models.rating.predictors import MODELS
 
-PREDICTIONS = 20_000  # At most so many ratings are predicted, evenly spread, unless all are asked for.
+PREDICTIONS = 20_000  # At most this many ratings are predicted, evenly spread, unless all are asked for.
 _CURVE_POINTS = 20
 _MOST_LISTED = 10
 _WORTH_A_PROCESS, _WARM_UP = 30_000, 200  # Events.

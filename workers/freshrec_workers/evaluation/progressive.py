@@ -27,7 +27,7 @@ def progressive_errors(
 ) -> Array:
     """Prediction less rating: a row for each event from `start`, NaN where it has no rating, and a column
     for each of MODELS. A `step` above 1 predicts that many events before it learns them.
-    With `every` above 1, only one step in so many is predicted, and the other rows are NaN.
+    With `every` above 1, only one step in this many is predicted, and the other rows are NaN.
 
     The events before `start` are learned and then polished, as by a worker after a load."""
     engine = Engine(settings, lists=False)

@@ -72,8 +72,8 @@ def read_items(
     spaced = not marks and "tags" in columns and sheet.label(columns["tags"]).endswith(":token_seq")
     separator = "|" if marks["|"] else " " if spaced else max(";,", key=marks.__getitem__)
     by_item = defaultdict(list)  # An item may have a row for each of its tags.
-    for flaw, whole, id_, *said in rows:
-        summary.leave_out(flaw, whole) if flaw else by_item[id_].append((whole, *said))
+    for flaw, whole, id_, *metadata in rows:
+        summary.leave_out(flaw, whole) if flaw else by_item[id_].append((whole, *metadata))
     described = []
     for id_, own in by_item.items():
         try:
@@ -113,14 +113,14 @@ def _attribute_sql(db: Database, at: int, sampled: Values, options: FileOptions)
 
 def _event(item: str, rows: list[Any], columns: dict[str, int], names: list[str], separator: str) -> Event:
     _, titles, tags, hidden, expires, vectors, attributes = zip(*rows, strict=True)
-    said = {
+    metadata = {
         "title": mode(filter(None, titles[::-1])) if any(titles) else None,
         "tags": [tag for text in dict.fromkeys(tags) if text for tag in _tags(text, separator)],
         "hidden": bool(hidden[-1]),
         "expires": expires[-1],
         "vector": _parsed(vectors[-1]) if vectors[-1] else None,
     }
-    fields = {role: value for role, value in said.items() if role in columns}
+    fields = {role: value for role, value in metadata.items() if role in columns}
     if names:  # An empty cell takes away what an earlier catalogue said.
         fields["attributes"] = dict(zip(names, msgspec.json.decode(attributes[-1]), strict=True))
     event = check(convert({"op": "item", "item": item, **fields}), None, 0)

@@ -88,7 +88,8 @@ class ColdUsers:
                 log.info(
                     "The store has outgrown this worker's memory; it now keeps the most recently active users"
                 )
-            replica.engine.purge()  # A sweep passes over those who are in memory, so they must leave clean.
+            # Sweeps skip users in memory, so drop their removed entries before any is evicted.
+            replica.engine.purge()
             self._scheduler.note_purged(indices(np.arange(len(data.users))))
             busy = self._scheduler.busy_users() | replica.partial.values[: len(data.users)] & self._mine()
             self._evict(users := self._cache.surplus(busy), users[busy[users]])
@@ -132,7 +133,7 @@ class ColdUsers:
             self._scheduler.cold_sweep.begin()
             self._counts.begin_sweep()
             described = data.item_descriptions.of
-            self._removed = removals({data.items.ids[item]: said for item, said in described.items()})
+            self._removed = removals({data.items.ids[item]: metadata for item, metadata in described.items()})
             # Other shards' rows are read too, since only they can tell whether this one's items are in use.
             shards = range(self._store.meta.shards)
             self._sweep = ((shard, named) for shard in shards for named in named_pages(self._store, shard))
@@ -154,15 +155,15 @@ class ColdUsers:
 
     def _examine(self, commit: Commit, page: UserPage) -> None:
         users, numbers = indices(range(len(page.ids))), np.array(page.numbers)
-        described = np.array([said is not None for said in page.descriptions])
+        described = np.array([metadata is not None for metadata in page.descriptions])
         self._counts.note_cold(
             page.data, users, numbers, described, self._replica.items_keyed(page.item_keys)
         )
         if page.shard not in self._lease.shards:
             return
-        said_at = np.array([said.tags_ts if said else NEVER for said in page.descriptions])
+        described_at = np.array([metadata.tags_ts if metadata else NEVER for metadata in page.descriptions])
         due = page.data.purged.values[users] | self._publisher.need_repair(commit, page.ids)
-        due |= (page.data.matrix.sizes(users) == 0) & (said_at <= self._data.matrix.cutoff)
+        due |= (page.data.matrix.sizes(users) == 0) & (described_at <= self._data.matrix.cutoff)
         due |= self._lease.states[page.shard].swept != self._replica.lists_digest
         if due.any():
             own = self._replica.numbering.users(numbers[due])

@@ -11,7 +11,7 @@ from freshrec_workers.service.publisher import own_list_key
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.reports import CUTOFF
 
-_SECONDS_A_LIKE = 0.002  # A batch's likes put off the next sample by this much each.
+_SECONDS_A_LIKE = 0.002  # Each sampled like delays the next sample by this long, to bound the cost.
 _LATEST = 10_000
 MISS = CUTOFF
 

@@ -23,5 +23,5 @@ def take_over(replica: Replica, lease: ShardLease, writer: Writer, scheduler: Re
     for table, shards in ((data.users, replica.user_shards), (data.items, replica.item_shards)):
         table.dirty.values[: len(table)] |= np.isin(shards.values[: len(table)], outdated)
     for shard in outdated:
-        # Until every profile is rewritten, nobody may load the mixture.
+        # Old and new profiles are mixed until all are rewritten, so mark the shard's models as unusable.
         states[shard].models = "" if states[shard].feed_length else replica.models_digest

@@ -31,7 +31,7 @@ class Cluster:
                 pipeline.execute_command("EVALSHA", script.sha, len(keys), *keys, *arguments)
             with suppress(RedisError, RedisClusterException):
                 replies = pipeline.execute(raise_on_error=False)
-        # Alone, a call loads its script, and a worker's waits for a node or a slot that is away.
+        # A failed call is retried alone, which loads its script and waits out a failover or a moving slot.
         return [
             _patiently(script, call) if isinstance(reply, Exception) else reply
             for call, reply in zip(calls, replies, strict=True)

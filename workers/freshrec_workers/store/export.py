@@ -40,8 +40,9 @@ ERASED_USER = "freshrec:erased"
 _OPS = {kind: op for op, kind in OP_KINDS.items()}
 _TYPES = {kind: name for name, kind in TYPE_KINDS.items() if kind != LIKE}
 _EVENTS_A_BATCH = 100_000
-_BYTES_A_SORTED_FACT, _FACTS_A_USER = 300, 2  # Of the memory limit; and an id takes as much as so many facts.
-_ATTRIBUTES_AN_EVENT = 10  # So many of the longest still fit a record.
+_BYTES_A_SORTED_FACT = 300  # The memory limit divided by this is how many facts are sorted at once.
+_FACTS_A_USER = 2  # An id takes as much memory as this many facts.
+_ATTRIBUTES_AN_EVENT = 10  # This many of the longest still fit a record.
 
 _as_written = lru_cache(1024)(as_written)
 
@@ -57,7 +58,7 @@ def exported(store: Store, settings: EngineSettings) -> Iterator[list[Event]]:
     removed: dict[int, int] = {}
     for described in item_descriptions(store):
         removed |= removals(described)
-        yield [event for item, said in described.items() for event in _described("item", item, said)]
+        yield [event for item, metadata in described.items() for event in _described("item", item, metadata)]
     merges = array("q")
     for keys in store.shard_keys:
         for page in store.pages(keys.values):
@@ -85,27 +86,27 @@ def visit_events(visit: Visit, with_erased: bool = False) -> Iterator[Event]:
         yield Event("user", ts=visit.tags[0] / MICROSECONDS, tags=visit.tags[1], visitor=visitor)
 
 
-def _described(op: str, id_: str, said: Description) -> Iterator[Event]:
+def _described(op: str, id_: str, metadata: Description) -> Iterator[Event]:
     def event(ts: int, op: str = op, subject: str = op, **fields: Any) -> Event:
         fields[subject] = id_
         return Event(op, ts=ts / MICROSECONDS, **fields)
 
-    if said.removed_ts != NEVER:
-        yield event(said.removed_ts, "remove")
+    if metadata.removed_ts != NEVER:
+        yield event(metadata.removed_ts, "remove")
     values = {
-        "title": said.title,
-        "tags": list(said.tags),
-        "hidden": said.hidden,
-        "expires": None if said.expires is None else said.expires / MICROSECONDS,
-        "vector": list(map(as_written, np.frombuffer(said.vector, "<f4"))),
+        "title": metadata.title,
+        "tags": list(metadata.tags),
+        "hidden": metadata.hidden,
+        "expires": None if metadata.expires is None else metadata.expires / MICROSECONDS,
+        "vector": list(map(as_written, np.frombuffer(metadata.vector, "<f4"))),
     }
     fields: dict[int, dict[str, Any]] = defaultdict(dict)
     for field in FIELDS:
-        if (ts := getattr(said, f"{field}_ts")) != NEVER:
+        if (ts := getattr(metadata, f"{field}_ts")) != NEVER:
             fields[ts][field] = values[field]
     yield from (event(ts, **given) for ts, given in fields.items())
     attributes = defaultdict(list)
-    for name, (value, ts) in said.timed_attributes.items():
+    for name, (value, ts) in metadata.timed_attributes.items():
         attributes[ts].append((name, value))
     for ts, pairs in attributes.items():
         for start in range(0, len(pairs), _ATTRIBUTES_AN_EVENT):
@@ -124,7 +125,12 @@ def _users(store: Store, removed: dict[int, int], merges: Array, most_facts: int
                 continue
             page = read_page(store, shard, named, removed)
             described = zip(page.ids, page.descriptions, strict=True)
-            yield [event for user, said in described if said for event in _described("user", user, said)]
+            yield [
+                event
+                for user, metadata in described
+                if metadata
+                for event in _described("user", user, metadata)
+            ]
             names = store.fields([(store.shard(shard).item_names, as_values(page.item_keys))])
             ids = [name.decode() if name else "" for name in names]  # None, if it has just been forgotten.
             items.add([item for item in dict.fromkeys(ids) if item not in items.index])

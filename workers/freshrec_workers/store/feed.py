@@ -154,21 +154,21 @@ def written_logs(entries: list[FeedEntry]) -> Array:
 
 
 def _describe(replica: Replica, entries: list[FeedEntry], followed: Followed) -> None:
-    items_said: dict[str, Description] = {}
+    item_metadata: dict[str, Description] = {}
     dropped: set[int] = set()
     index, described = replica.data.items.index, replica.data.item_descriptions.of
     for entry in entries:
         for item in entry.forgotten_items:
-            items_said.pop(item, None)
+            item_metadata.pop(item, None)
             if index.get(item) in described:
                 dropped.add(index[item])
-        items_said |= entry.items
+        item_metadata |= entry.items
     if dropped:
         replica.engine.forget_descriptions(indices(list(dropped)))
-    users_said = {number: said for entry in entries for number, said in entry.users.items()}
-    users = replica.numbering.users(np.fromiter(users_said, np.int64, len(users_said))).tolist()
+    user_metadata = {number: metadata for entry in entries for number, metadata in entry.users.items()}
+    users = replica.numbering.users(np.fromiter(user_metadata, np.int64, len(user_metadata))).tolist()
     followed.described_users, items = replica.engine.describe(
-        {user: said for user, said in zip(users, users_said.values(), strict=True) if user >= 0},
-        dict(zip(replica.add_items(list(items_said)).tolist(), items_said.values(), strict=True)),
+        {user: metadata for user, metadata in zip(users, user_metadata.values(), strict=True) if user >= 0},
+        dict(zip(replica.add_items(list(item_metadata)).tolist(), item_metadata.values(), strict=True)),
     )
     followed.described_items = list(dropped.union(items))

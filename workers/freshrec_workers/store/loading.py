@@ -38,8 +38,8 @@ def load(store: Store, settings: EngineSettings) -> Replica:
         facts.resize(len(facts) + len(more), refcheck=False)
         facts[len(facts) - len(more) :] = more
         adopt_factors(replica, shard, users)
-        for user, said in described.items():
-            replica.data.user_descriptions.merge(user, said)
+        for user, metadata in described.items():
+            replica.data.user_descriptions.merge(user, metadata)
     replica.sync_learned(usable)
     replica.engine.restore(facts, relearn=set(replica.engine.stored) - usable or False)
     follow(replica, store.progress())
@@ -130,8 +130,8 @@ def read_users(replica: Replica, shard: int, users: Indices) -> tuple[Array, dic
     packed = b"".join(logs)
     replica.add_items(replica.unknown_items(shard, packed))  # Some may have been named after the scan.
     facts = replica.to_facts(users.repeat(lengths), packed)
-    said = zip(users.tolist(), store.fields([(keys.user_descriptions, ids)]), strict=True)
-    return facts, {user: decode_description(value) for user, value in said if value}
+    metadata = zip(users.tolist(), store.fields([(keys.user_descriptions, ids)]), strict=True)
+    return facts, {user: decode_description(value) for user, value in metadata if value}
 
 
 def adopt_factors(replica: Replica, shard: int, users: Indices) -> None:

@@ -25,7 +25,7 @@ def open_for_worker(
     pause: Callable[[float], Any],
     start_offsets: Callable[[], list[int]],
 ) -> Store:
-    """`pause` waits so many seconds, and returns something true if the worker is to stop."""
+    """`pause` waits this many seconds, and returns something true if the worker is to stop."""
     waited = False
     while True:
         store = Store.create(redis, settings, topic, migrating=True)

@@ -112,11 +112,11 @@ def _move_users(lease: SoleLease, commit: Commit, users: list[bytes]) -> None:
     rows = [(old + "row:").encode() + user for user in users]
     logs, values = store.redis.mget(rows), [store.redis.hmget(old + name, users) for name in _USER_HASHES]
     item_keys: dict[int, set[int]] = {}
-    for user, log, profile, neighbours, said in zip(users, logs, *values, strict=True):
+    for user, log, profile, neighbours, metadata in zip(users, logs, *values, strict=True):
         shard = shard_of(user.decode(), store.meta.shards)
         keys, state = store.shard(shard), lease.states[shard]
         had_entries = profile and profile[8:_PROFILE_BYTES].strip(b"\xff")
-        state.lost |= not log and bool(had_entries or not said)
+        state.lost |= not log and bool(had_entries or not metadata)
         state.lost |= len(log or b"") % _OLD_FACT.itemsize > 0
         if len(facts := _converted(log or b"", _OLD_FACT, STORED_FACT)):
             facts["ts"] = np.minimum(facts["ts"], _now())
@@ -129,8 +129,8 @@ def _move_users(lease: SoleLease, commit: Commit, users: list[bytes]) -> None:
             commit.call(
                 "HSET", keys.neighbours, user, _converted(neighbours, _OLD_NEIGHBOUR, NEIGHBOUR).tobytes()
             )
-        if said:
-            commit.call("HSET", keys.user_descriptions, user, _not_ahead(said))
+        if metadata:
+            commit.call("HSET", keys.user_descriptions, user, _not_ahead(metadata))
     for shard, own in item_keys.items():
         fields = [key.to_bytes(8, "little") for key in own]
         ids = store.fields([(old + "item-names", fields)])
@@ -159,9 +159,9 @@ def _move_hash(
 
 
 def _not_ahead(description: bytes) -> bytes:
-    said, now = decode_description(description), _now()
-    ahead = {f"{field}_ts": now for field in FIELDS if getattr(said, f"{field}_ts") > now}
-    return encode(msgspec.structs.replace(said, **ahead)) if ahead else description
+    metadata, now = decode_description(description), _now()
+    ahead = {f"{field}_ts": now for field in FIELDS if getattr(metadata, f"{field}_ts") > now}
+    return encode(msgspec.structs.replace(metadata, **ahead)) if ahead else description
 
 
 def _now() -> int:

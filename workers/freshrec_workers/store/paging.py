@@ -12,10 +12,8 @@ from freshrec_workers.data.ids import id_bytes, id_text
 from freshrec_workers.store.records import STORED_FACT, decode_description, whole_facts
 from freshrec_workers.store.store import Store
 
-_USERS, _FACTS = (
-    1000,
-    100_000,
-)  # A page has at most so many users, and ends with the one who passes so many facts.
+_USERS = 1000
+_FACTS = 100_000  # A page ends with the user who takes it past this many facts.
 
 
 @dataclass
@@ -82,9 +80,9 @@ def read_page(
     data.matrix.cutoff = cutoff
     data.matrix.reserve(facts)
     data.matrix.merge_stored(facts.take(np.argsort(facts["ts"], kind="stable")))
-    said = store.fields([(keys.user_descriptions, ids)])
+    metadata = store.fields([(keys.user_descriptions, ids)])
     return UserPage(
-        shard, list(named), data, [decode_description(value) if value else None for value in said]
+        shard, list(named), data, [decode_description(value) if value else None for value in metadata]
     )
 
 
@@ -97,7 +95,7 @@ def item_descriptions(store: Store) -> Iterator[dict[str, Description]]:
 def removals(described: Mapping[str, Description]) -> dict[int, int]:
     """As `read_page` takes them."""
     return {
-        int.from_bytes(item_key(item), "little"): said.removed_ts
-        for item, said in described.items()
-        if said.removed_ts != NEVER
+        int.from_bytes(item_key(item), "little"): metadata.removed_ts
+        for item, metadata in described.items()
+        if metadata.removed_ts != NEVER
     }

@@ -32,8 +32,8 @@ def titles(store: Store, items: Iterable[str | None]) -> dict[str, str]:
     ids = list({item for item in items if item})
     values = store.fields((keys.item_descriptions, ids) for keys in store.shard_keys)
     found = zip(ids * store.meta.shards, values, strict=True)
-    said = {item: msgspec.msgpack.decode(value, type=_Titled).title for item, value in found if value}
-    return {item: title for item, title in said.items() if title}
+    metadata = {item: msgspec.msgpack.decode(value, type=_Titled).title for item, value in found if value}
+    return {item: title for item, title in metadata.items() if title}
 
 
 def users_lists(store: Store) -> Iterator[tuple[str, TopList]]:
@@ -56,7 +56,7 @@ def users_lists(store: Store) -> Iterator[tuple[str, TopList]]:
 
 
 def sample_users(store: Store, count: int) -> list[str]:
-    """At most so many users, at random. Visitors are left out."""
+    """At most this many users, at random. Visitors are left out."""
     found = store.read(("HRANDFIELD", keys.names, count, "WITHVALUES") for keys in store.shard_keys)
     users = [user for own in found for user in map(id_text, own[1::2]) if not is_visitor(user)]
     return random.sample(users, min(count, len(users)))

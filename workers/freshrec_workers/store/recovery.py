@@ -73,11 +73,11 @@ def _handovers(visit: Visit, reach: int, shard_of_user: Callable[[str], int]) ->
     for at, (ts, user) in enumerate(visit.merges):
         if user:
             since = visit.merges[at - 1][0] if at else None
-            said = None
+            metadata = None
             if tags := visit.handed_tags.get(ts):
-                said = Event("user", user, ts=tags[0] / MICROSECONDS, tags=tags[1])
+                metadata = Event("user", user, ts=tags[0] / MICROSECONDS, tags=tags[1])
             yield Handover(
-                shard_of_user(user), user, visit.origin(ts), facts.get((ts, user), []), said, since
+                shard_of_user(user), user, visit.origin(ts), facts.get((ts, user), []), metadata, since
             )
 
 

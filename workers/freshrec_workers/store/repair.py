@@ -86,13 +86,15 @@ def _check_rows(lease: SoleLease, shard: int, erasures: Erasures, item_names: di
     for names in lease.parts(keys.names):
         users, commit, items = list(names.values()), Commit(), set()
         logs = store.redis.mget([keys.row_of(user) for user in users])
-        for user, log, said in zip(users, logs, store.fields([(keys.user_descriptions, users)]), strict=True):
+        for user, log, metadata in zip(
+            users, logs, store.fields([(keys.user_descriptions, users)]), strict=True
+        ):
             facts, erased_at = np.frombuffer(whole_facts(log), STORED_FACT), erasures.erased_at(id_text(user))
             named = np.array([item in item_names for item in facts["item"].tolist()], bool)
             facts = facts[named & (facts["ts"] > erased_at)]
             if facts.nbytes != len(log or b""):
                 commit.set([keys.row_of(user)], [facts.tobytes()])
-            if said and NEVER < decode_description(said).tags_ts <= erased_at:
+            if metadata and NEVER < decode_description(metadata).tags_ts <= erased_at:
                 commit.call("HDEL", keys.user_descriptions, user)
             lengths[user] = len(facts)
             items.update(facts["item"].tolist())

@@ -57,7 +57,7 @@ class Replica(Model):
         self.has_everyone = True
         self.partial = users.column("partial", np.bool_)
         self.just_forgotten: set[str] = set()  # Redis still has these users, until the next commit.
-        self.retractions = 0  # Rises when an entry may have gone that only Redis had.
+        self.retractions = 0  # Counts deletes and erases, which may concern users who are not in memory.
 
         exact = {name for name, column in users.columns.items() if column.exact}
         stored = {model: names - exact for model, names in self.engine.stored.items()}

@@ -16,10 +16,8 @@ from freshrec_workers.store.memory import FEWEST_USERS
 from freshrec_workers.store.records import STORED_FACT
 from freshrec_workers.store.replica import Replica
 
-_FEW = (
-    100  # So many returning users are read whole at once, so that models learn from their events in context.
-)
-_UNUSED_INDICES = 0.1  # Of the room: what the columns of retired indices may take before it counts.
+_FEW = 100  # Up to this many returning users are read at once, so that models learn from their whole rows.
+_UNUSED_INDICES = 0.1  # The share of the memory that evicted users' indices may take before they count.
 _NONE = indices([])
 
 
@@ -72,7 +70,7 @@ class UserCache(UserSource):
         # What is in memory came last, so it goes last, and wins a tie.
         facts = [facts for facts, _ in read] + list(map(self._data.matrix.facts_of, users.tolist()))
         replica.engine.admit(
-            np.concatenate(facts), {user: said for _, its in read for user, said in its.items()}
+            np.concatenate(facts), {user: metadata for _, its in read for user, metadata in its.items()}
         )
         replica.partial.values[users] = False
         for part in parts:

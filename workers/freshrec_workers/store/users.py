@@ -50,12 +50,12 @@ def stored_user(store: Store, user: str) -> StoredUser | None:
         )
     ]
     replies = iter(store.read(reads))
-    for keys, log, [said], [profile], [neighbours] in zip(store.shard_keys, *[replies] * 4, strict=True):
-        if log or said:
+    for keys, log, [metadata], [profile], [neighbours] in zip(store.shard_keys, *[replies] * 4, strict=True):
+        if log or metadata:
             found = _from_log(store, keys, whole_facts(log))
             mean = float(np.frombuffer(profile, MEAN, 1)[0]) if profile else np.nan
             found.mean = None if np.isnan(mean) else mean
-            found.tags = list(decode_description(said).tags) if said else []
+            found.tags = list(decode_description(metadata).tags) if metadata else []
             found.neighbours = _named_neighbours(store, neighbours or b"")
             return found
     return None

@@ -73,7 +73,7 @@ class _Waiter:
     def _end_offsets(self) -> list[int]:
         with Topic(self._settings) as topic:
             try:
-                # Before any open transaction is not far enough: later records wait behind it.
+                # The committed offset stops at an open transaction, and would miss the records behind it.
                 return topic.end_offsets(committed=False)
             except NoTopicError:
                 return []

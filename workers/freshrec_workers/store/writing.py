@@ -222,25 +222,27 @@ class Writer:
         replica, data = self._replica, self._data
         users, items = indices(applied.described_users), indices(applied.described_items)
         self._number(commit, users)
-        shards, said = (
+        shards, metadata = (
             replica.user_shards.values[users],
             [data.user_descriptions.of[at] for at in users.tolist()],
         )
         for shard, number, its in zip(
-            shards.tolist(), replica.numbers.values[users].tolist(), said, strict=True
+            shards.tolist(), replica.numbers.values[users].tolist(), metadata, strict=True
         ):
             entries[shard].users[number] = its
-        for keys, ids, values in self._by_shard(shards, replica.stored_ids(users), list(map(encode, said))):
+        for keys, ids, values in self._by_shard(
+            shards, replica.stored_ids(users), list(map(encode, metadata))
+        ):
             commit.pairs("HSET", keys.user_descriptions, ids, values)
 
-        shards, said = (
+        shards, metadata = (
             replica.item_shards.values[items],
             [data.item_descriptions.of[at] for at in items.tolist()],
         )
         names = [data.items.ids[item] for item in items.tolist()]
-        for shard, name, its in zip(shards.tolist(), names, said, strict=True):
+        for shard, name, its in zip(shards.tolist(), names, metadata, strict=True):
             entries[shard].items[name] = its
-        for keys, ids, values in self._by_shard(shards, names, list(map(encode, said))):
+        for keys, ids, values in self._by_shard(shards, names, list(map(encode, metadata))):
             commit.pairs("HSET", keys.item_descriptions, ids, values)
 
     def _log(self, commit: Commit, facts: Array, entries: Entries) -> None:

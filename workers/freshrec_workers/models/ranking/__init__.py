@@ -1,1 +1,1 @@
-"""Lists: the signals, and the blend that ranks by them."""
+"""Lists: the signals, and the learned ranker that weighs them."""

@@ -50,13 +50,13 @@ class AttributeIndex:
 
     def reset(self) -> None:
         self._columns.clear()
-        said = self._data.item_descriptions.of.values()
-        self._names = dict.fromkeys(name for one in said for name in one.timed_attributes)
+        metadata = self._data.item_descriptions.of.values()
+        self._names = dict.fromkeys(name for one in metadata for name in one.timed_attributes)
 
     def note(self, items: Indices) -> None:
-        said, changed = self._data.item_descriptions.of, items.tolist()
+        metadata, changed = self._data.item_descriptions.of, items.tolist()
         for item in changed:
-            self._names |= dict.fromkeys(said.get(item, BLANK).timed_attributes)
+            self._names |= dict.fromkeys(metadata.get(item, BLANK).timed_attributes)
         for name, column in self._columns.items():
             self._read(column, name, changed)
 
@@ -91,8 +91,8 @@ class AttributeIndex:
         passing &= prefixes.view(np.uint8)[::_PREFIX] != 0
         alike = np.flatnonzero(passing & (prefixes == prefix)).tolist() if len(prefix) == _PREFIX else []
         passing &= compare(prefixes, prefix)
-        said = self._data.item_descriptions.of
-        passing[alike] = [compare(said[item].timed_attributes[name][0], text) for item in alike]
+        metadata = self._data.item_descriptions.of
+        passing[alike] = [compare(metadata[item].timed_attributes[name][0], text) for item in alike]
 
     def _column(self, name: str) -> AttributeColumn:
         column = self._columns.pop(name, None)
@@ -106,9 +106,11 @@ class AttributeIndex:
         return column
 
     def _read(self, column: AttributeColumn, name: str, items: list[int]) -> None:
-        said = self._data.item_descriptions.of
+        metadata = self._data.item_descriptions.of
         column.reserve(len(self._data.items))
-        column.put(items, [said.get(item, BLANK).timed_attributes.get(name, (None,))[0] for item in items])
+        column.put(
+            items, [metadata.get(item, BLANK).timed_attributes.get(name, (None,))[0] for item in items]
+        )
 
 
 def _hash(text: str) -> int:

@@ -19,8 +19,8 @@ from freshrec_workers.data.strength import Grading, grading_of, strength
 from freshrec_workers.models.ranking.item_stats import ItemStats
 
 RELATED = 50  # Items whose users are looked at,
-POSTINGS = 2000  # through so many of the newest postings of each, or as many as there are users wanted.
-HALVED_AT = 100  # The posting so many places back weighs half.
+POSTINGS = 2000  # through this many of the newest postings of each, or as many as there are users wanted.
+HALVED_AT = 100  # The posting this many places back weighs half.
 TEMPERATURE = 2.0  # An item whose score is lower by so much weighs 1 / e as much.
 
 

@@ -45,7 +45,7 @@ _FEW_RATERS, _WELL_KNOWN = 3, 0.05  # Praise is no surprise once so many, plus t
 _NEAR_IN_ORDER = 8  # Accounts that are so few apart in the order of joining have joined together.
 _PROFILE = 48  # Entries by which an account is judged,
 _COMPARED = 6  # and accounts before it with which they are compared.
-_FEWEST_UNSHARED, _UNSHARED_ONE_IN = 4, 3  # A scattered row has so many items that those accounts lack.
+_FEWEST_UNSHARED, _UNSHARED_ONE_IN = 4, 3  # A scattered row has this many items that those accounts lack.
 _LEAST_SKEW = 0.5  # Where real picks are hardly more popular than random ones, obscure picks prove nothing.
 _SCANS_PER_STEP = 16  # Accounts that can be scanned in the time that one entry is looked up.
 
@@ -78,7 +78,7 @@ def joined_together(joined: int, other: int, population: np.void) -> bool:
 
 @bare_helper
 def is_little_known(raters: int, cohort: int, population: np.void) -> bool:
-    """Whether so many raters were few among the accounts that there were when this cohort joined."""
+    """Whether this many raters were few among the accounts that there were when this cohort joined."""
     return raters <= _FEW_RATERS + _WELL_KNOWN * accounts_in(population) * (cohort + 1) / COHORTS
 
 

@@ -20,7 +20,7 @@ class Candidates(NamedTuple):
     items: Indices
     sizes: Indices
     barred: Array  # By item: bit n is set if list n may not hold it, or has it as a candidate already.
-    wanted: int  # Each list gets at least so many candidates, if there are that many.
+    wanted: int  # Each list gets at least this many candidates, if there are that many.
 
 
 @inline_kernel

@@ -12,12 +12,11 @@ from freshrec_workers.models.model import Model
 from freshrec_workers.models.ranking.bursts import CLEAR
 from freshrec_workers.models.ranking.reputation import PROBATION, PROBATION_SHARE, reputation, trust_of
 from freshrec_workers.models.ranking.shilling import ShillingDetector
-from freshrec_workers.models.ranking.timeline import COUNTS, Timeline, probation_served
-from freshrec_workers.models.ranking.totals import LIKES, ItemTotals
+from freshrec_workers.models.ranking.timeline import Timeline, probation_served
+from freshrec_workers.models.ranking.totals import ItemTotals
 
 _TOP_DEPTH = 400  # Top items that are kept, so that some are left for a user who has seen many.
-_REVIEWS = 2  # So many times in a probation, the odds are measured and young accounts' trust is set anew.
-_LIKES_IN_HEAT = 1e-3  # Small, so that all-time likes order only the items that have no recent entries.
+_REVIEWS = 2  # This many times in a probation, the odds are measured and young accounts' trust is set anew.
 
 
 class ItemStats(Model):
@@ -65,12 +64,6 @@ class ItemStats(Model):
             self._follow_verdicts(self.detector, self.detector.catch_up())
             return True
         return self.timeline.merge_late()
-
-    def heat(self, items: Indices) -> Array:
-        """A cheap, rough order of the items: by their decayed counts, and then by their likes."""
-        recent = self.timeline.sums.values[items, :COUNTS] * self.timeline.decay()
-        likes = self.totals.sums.values[items, LIKES]
-        return np.sqrt(np.maximum(recent, 0)).sum(axis=1) + _LIKES_IN_HEAT * likes
 
     def _note(self, items: Indices) -> None:
         self.timeline.top_items.note(items)

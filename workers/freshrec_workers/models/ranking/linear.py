@@ -33,9 +33,9 @@ HEAD = 64  # Lists are short, so only the order among this many of the best is l
 MEMORY = 0.9995  # What a sample leaves of the Hessian.
 SAMPLES_PER_STEP, LONGEST_STEP = 16, 0.5
 UNDOABLE = 64  # Steps, for when those who taught them turn out to be fakes.
-# A bounded feature is clipped this far above its second highest peak among the hits of so many steps.
+# A bounded feature is clipped this far above its second highest peak among the hits of this many steps.
 PEAKS, HEADROOM = 16, 0.25
-DORMANT_FROM = 10_000.0  # A store of fewer entries is taken to have so many, or soon all would be dormant.
+DORMANT_FROM = 10_000.0  # A store of fewer entries is taken to have this many, or soon all would be dormant.
 LEAST_POPULARITY = 0.3  # In a stranger's list, the weights of the counts add up to at least this.
 _UNBOUNDED = 1e3
 _END_OF_TIME = np.iinfo(np.int64).max

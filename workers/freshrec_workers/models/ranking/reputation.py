@@ -9,9 +9,9 @@ import numpy as np
 
 from freshrec_workers.data.kernel import bare_helper
 
-PROBATION = 8192  # An account is established once everyone has made so many entries since its first,
-PROBATION_SHARE = 4  # or one in so many of a smaller store's entries.
-LONG_ROW = 100  # An account with so many entries of its own is established at any age.
+PROBATION = 8192  # An account is established once everyone has made this many entries since its first,
+PROBATION_SHARE = 4  # or one in this many of a smaller store's entries.
+LONG_ROW = 100  # An account with this many entries of its own is established at any age.
 SHORT_PAST = 4  # An entry with fewer before it in its row is only partly that of an established account.
 
 LEAST_TRUST = 1 / 32
@@ -21,7 +21,7 @@ _ONE_VISIT_ODDS = 6.0  # From these odds up, a new account counts in full.
 
 @bare_helper
 def probation(entries: int) -> int:
-    """The age at which an account is established, in a store of so many entries."""
+    """The age at which an account is established, in a store of this many entries."""
     return min(entries // PROBATION_SHARE + 1, PROBATION)
 
 

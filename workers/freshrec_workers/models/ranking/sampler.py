@@ -19,9 +19,9 @@ from freshrec_workers.models.ranking.visibility import ExcludeSeen
 
 # An event earns RATE * HORIZON / (HORIZON + backlog) of a sample: a backlog costs its logarithm.
 RATE, HORIZON = 0.1, 2000
-UNTRAINED, HURRY = 500, 2  # Until it has so many samples, a ranker near the present earns this much faster.
+UNTRAINED, WARM_UP = 500, 2  # Until it has this many samples, a live ranker samples this many times as often.
 MOST_CREDIT = 50
-SPAN = 100  # A sample is what one user likes within so many coming events.
+SPAN = 100  # A sample is what one user likes within this many coming events.
 DECAY = 1.0  # The k-th of those likes weighs k^-DECAY, so the very next counts most and later ones count too.
 FRESH = 500  # Features say little of an event that is further than this from the newest one known.
 _SHORTEST_RUN, _LONGEST_RUN = 100, 4096
@@ -53,8 +53,8 @@ class TrainingSampler:
             self._repeats = int(np.count_nonzero(ENTRY_KINDS >> run["kind"] & 1)) > len(upcoming)
         repeats, stats, data = self._repeats, self._stats, self._stats.data
         facts = run if repeats else upcoming
-        hurry = HURRY if backlog < HORIZON and self._linear.samples[0] < UNTRAINED else 1
-        self._budget.earn(hurry * len(facts) * RATE * HORIZON / (HORIZON + backlog))
+        factor = WARM_UP if backlog < HORIZON and self._linear.samples[0] < UNTRAINED else 1
+        self._budget.earn(factor * len(facts) * RATE * HORIZON / (HORIZON + backlog))
         if self._budget.balance < 1 or not len(facts):
             return
         facts, rules = facts[:FRESH], _Rules(float(data.scale.like_from), repeats)

@@ -41,7 +41,7 @@ _STREAK = 3  # Raters in step who make an item worth examining.
 _LOOK_BACK = 32  # Postings before the new ones that are examined with them.
 _YOUNG_ROW = 64  # A profile may follow its push, so its items are examined again as a row grows to this,
 _GROWN_BAND = int(BANDS_PER_DOUBLING * np.log2(_YOUNG_ROW))
-_REVISIT_BANDS = 4  # each time that it has grown by so many bands.
+_REVISIT_BANDS = 4  # each time that it has grown by this many bands.
 
 # A burst makes its target look known, until it is flagged. So the target's raters are divided by this much,
 # when it gets a new one, and when the row of an earlier one grows.

@@ -36,16 +36,16 @@ COUNTS, SLOW_LIKES, FIRST_LIKES = len(WEIGHTS), 6, 7
 _PROPOSING = (1, 5, SLOW_LIKES)  # The counts whose top items are candidates.
 
 WINDOW = 1 << 18  # The slots that are kept.
-BURST = 150  # Entries of one user within so many slots are made "at once".
+BURST = 150  # Entries of one user within this many slots are made "at once".
 SURVEYED = 1 << 15  # The newest slots, from which the stream's odds are measured.
-_SAMPLED = 3000  # About so many of those are read.
+_SAMPLED = 3000  # About this many of those are read.
 _MOST_ODDS = 1000.0
 _SLACK = 50_000  # Slots between two moves of the origin: 2^(_SLACK / 100) must fit a float.
 _MOST_SHRINK = 2500  # Closing more gaps than this would magnify the sums' rounding errors until they show.
 _RUN = 4096  # Changes that are entered in one call.
 _NEAR = 128  # An entry that is late by more slots waits, to be merged with others.
-_MERGE_CREDIT = 64  # Each event pays for moving so many slots in such a merge.
-_GAP_ONE_IN = 8  # Gaps are closed once they are one in so many of the slots that follow them.
+_MERGE_CREDIT = 64  # Each event pays for moving this many slots in such a merge.
+_GAP_ONE_IN = 8  # Gaps are closed once they are one in this many of the slots that follow them.
 _FINE = 256  # 2^(position / h) is the product of two looked-up factors, for position % _FINE and the rest.
 
 # Ages are told apart to a quarter of a doubling.

@@ -27,7 +27,7 @@ from freshrec_workers.models.rating.top import FAINTEST, number_of, sort_top, to
 # Shares of the budget. What the previous neighbours leave goes to the new candidates.
 _WALK_SHARE, _SKETCH_SHARE, _PREVIOUS_SHARE, _RESCORING_SHARE = 0.4, 0.1, 0.4, 0.6
 _STEPS_PER_ESTIMATE = 32
-_STEPS_PER_ITEM = 64  # A partial walk reads at most one of the user's items for so many steps.
+_STEPS_PER_ITEM = 64  # A partial walk reads at most one of the user's items for this many steps.
 _FROM_WALK, _FROM_SKETCH = 3, 1  # Candidates for each place in the neighbourhood.
 _ROWS_AHEAD, _HEAD = 3, 32  # Past its head, the processor foresees the rest of a row by itself.
 

@@ -36,7 +36,7 @@ def qualifies(weight: float, choice: Choice) -> bool:
 
 @inline_kernel
 def is_skewed(row: np.void, frame: Frame) -> bool:
-    """Whether a stray rating has taken a user's mean far off the scale, so that they must advise nobody."""
+    """Whether an outlier has taken a user's mean far off the scale, so that they must advise nobody."""
     return is_stray(row["total"] - row["rated"] * frame.mean, row["rated"], frame)
 
 

@@ -1,4 +1,4 @@
-"""Signals that compare what is said of a candidate with what is said of the user's own items."""
+"""Signals that compare a candidate's metadata with that of the user's own items."""
 
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
@@ -68,24 +68,26 @@ class Content(Signal):
         most = max(PROFILED * MOST_TERMS, MOST_MET) + 1
         self._lists = np.zeros(most, np.int32), np.zeros(most, np.int32), np.zeros(most, np.int64)
 
-    def terms_of(self, said: Description) -> Sequence[str]:
+    def terms_of(self, metadata: Description) -> Sequence[str]:
         """An item's distinct terms, the most telling first."""
         raise NotImplementedError
 
     def enter(self, items: Indices, descriptions: list[Description]) -> None:
-        self.index.put(items, [self.terms_of(said) for said in descriptions])
+        self.index.put(items, [self.terms_of(metadata) for metadata in descriptions])
 
     def described(self, users: Indices, items: Indices) -> None:
-        said = self.data.item_descriptions.of
+        metadata = self.data.item_descriptions.of
         for start in range(0, len(items), _INDEXED_AT_ONCE):
             part = items[start : start + _INDEXED_AT_ONCE]
-            self.enter(part, [said.get(item, BLANK) for item in part.tolist()])
+            self.enter(part, [metadata.get(item, BLANK) for item in part.tolist()])
             self._indexed.values[part] = True
 
     def derive(self) -> None:
-        said, indexed = self.data.item_descriptions.of, self._indexed.values
-        loaded = [item for item in said if not indexed[item]]
-        loaded.sort(key=lambda item: max(said[item].title_ts, said[item].tags_ts, said[item].vector_ts))
+        metadata, indexed = self.data.item_descriptions.of, self._indexed.values
+        loaded = [item for item in metadata if not indexed[item]]
+        loaded.sort(
+            key=lambda item: max(metadata[item].title_ts, metadata[item].tags_ts, metadata[item].vector_ts)
+        )
         self.described(indices([]), indices(loaded))
 
     def propose(self, candidates: Candidates) -> None:

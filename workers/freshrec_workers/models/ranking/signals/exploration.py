@@ -15,8 +15,8 @@ from freshrec_workers.models.ranking.item_stats import ItemStats
 from freshrec_workers.models.ranking.signals.signal import Signal, shared_column
 from freshrec_workers.models.ranking.totals import ENTRIES, LIKES
 
-TRIED = 3  # With so many entries, or with one that is no like, an item stands on its own.
-PATIENCE = 20.0  # Its chance is halved once it has been shown to so many users.
+TRIED = 3  # With this many entries, or with one that is no like, an item stands on its own.
+PATIENCE = 20.0  # Its chance is halved once it has been shown to this many users.
 _USERS_A_POLISH = 1000
 
 

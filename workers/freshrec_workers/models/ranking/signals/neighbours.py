@@ -22,9 +22,9 @@ from freshrec_workers.models.ranking.signals.voting import NO_ORIGIN, Voting, se
 from freshrec_workers.models.rating.top import keep_top, number_of
 
 RECENT = 40  # Own items that are followed,
-POSTINGS, MOST_POSTINGS = 3000, 200  # through so many of their newest postings in all, and each.
-VOTERS, ENTRIES = 100, 70  # The most similar users vote, each with so many of their newest entries.
-HALVED_AT = 20  # An own item about so many places back weighs half.
+POSTINGS, MOST_POSTINGS = 3000, 200  # through this many of their newest postings in all, and each.
+VOTERS, ENTRIES = 100, 70  # The most similar users vote, each with this many of their newest entries.
+HALVED_AT = 20  # An own item about this many places back weighs half.
 LEAST_SHARED = 0.01  # Less is left by users who disagree on all that they share.
 
 # All that a walk needs of a user is in one place, since each is a miss of the cache in a large store.

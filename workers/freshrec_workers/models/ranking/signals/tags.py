@@ -35,8 +35,8 @@ class ItemTags(Content):
         super().__init__(stats, settings)
         self._tastes = self.index.vocabulary.column("taste", _TASTE)
 
-    def terms_of(self, said: Description) -> Sequence[str]:
-        return list(dict.fromkeys(said.tags))
+    def terms_of(self, metadata: Description) -> Sequence[str]:
+        return list(dict.fromkeys(metadata.tags))
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
         if self.index.items:

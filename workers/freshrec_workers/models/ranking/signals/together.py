@@ -24,7 +24,7 @@ ITEM_DAMPING = 0.6  # An own item's votes are divided by the number of its rows 
 
 class Reach(NamedTuple):
     own: int  # Own items that are followed.
-    memory: float  # The one so many places back weighs half.
+    memory: float  # The one this many places back weighs half.
     postings: int  # The newest postings of the newest own item. Each place back halves their number,
     fewest: int  # down to this.
     before: int  # Entries on either side of it in each of those rows.

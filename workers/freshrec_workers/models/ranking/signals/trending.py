@@ -19,7 +19,7 @@ from freshrec_workers.models.ranking.totals import LIKES
 FLOOR = 0.25  # Counts well under this are all alike.
 FULL_SUPPORT = 2  # Likes.
 BY_CHANCE = 3.0  # New accounts that any item may draw at about the same time.
-CROWD = 30.0  # And so many more on a site of one-visit users, where that is how every trend begins.
+CROWD = 30.0  # And this many more on a site of one-visit users, where that is how every trend begins.
 _RUSH = 2  # The count, attention-1600, in which a rush of new accounts is looked for.
 _LATELY, _UNCREDITED = 1, 0.5  # So much uncredited attention-400 keeps new accounts' likes from training.
 FIRST_LIKE_EXCESS = 30.0  # First likes may be this many times as common on an item as they are in the stream.

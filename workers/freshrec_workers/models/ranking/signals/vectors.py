@@ -33,7 +33,7 @@ from freshrec_workers.models.ranking.signals.signal import shared_column
 from freshrec_workers.models.ranking.term_index import Terms
 
 LENGTH = 128
-HASHES, MOST_BITS = 24, 14  # An item has so many terms, each of up to so many signs.
+HASHES, MOST_BITS = 24, 14  # An item has this many terms, each of up to this many signs.
 POSTINGS = MOST_MET // HASHES
 _HASHED = np.random.default_rng(0).permuted(np.tile(np.arange(LENGTH), (HASHES, 1)), axis=1)
 RELATED = 0.6  # From this cosine on, an own item is fit to be named as the reason.
@@ -56,14 +56,14 @@ class Vectors(Content):
 
     def described(self, users: Indices, items: Indices) -> None:
         """The mean and the hashing are set anew each time that as many vectors have come as there were."""
-        said = self.data.item_descriptions.of
-        given = [item in said and bool(said[item].vector) for item in items.tolist()]
+        metadata = self.data.item_descriptions.of
+        given = [item in metadata and bool(metadata[item].vector) for item in items.tolist()]
         affected = items[self._given.values[items] | np.array(given, bool)]
         self._given.values[items] = given
         self._until_recentred -= sum(given)
         if self._until_recentred < 0:
             every = indices(np.flatnonzero(self._given.values[: len(self.data.items)]))
-            sample = _projected([said[item] for item in every[:: len(every) // _MEAN_OF + 1].tolist()])
+            sample = _projected([metadata[item] for item in every[:: len(every) // _MEAN_OF + 1].tolist()])
             self._mean = sample.sum(axis=0) / np.float32(len(sample) + _SHRINKAGE)
             self._bits = int(np.clip(np.ceil(np.log2(len(every) / POSTINGS)), 1, MOST_BITS))
             self._until_recentred, affected = len(every), np.union1d(every, affected)
@@ -104,9 +104,9 @@ class Vectors(Content):
 def _projected(descriptions: list[Description]) -> Array:
     """Unit vectors of LENGTH, or zeros for an item with none."""
     vectors = np.zeros((len(descriptions), LENGTH))
-    for row, said in zip(vectors, descriptions, strict=True):
-        if said.vector:
-            given = np.frombuffer(said.vector, "<f4")
+    for row, metadata in zip(vectors, descriptions, strict=True):
+        if metadata.vector:
+            given = np.frombuffer(metadata.vector, "<f4")
             row[:] = given / (np.abs(given).max() or 1) @ _projection(len(given))
     return _unit(vectors).astype(np.float32)
 

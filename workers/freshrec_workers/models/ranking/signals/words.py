@@ -30,13 +30,13 @@ class Words(Content):
     name = "words"
     features: ClassVar = {"words-recent": 0.3, "words": 0.3}
 
-    def terms_of(self, said: Description) -> list[str]:
+    def terms_of(self, metadata: Description) -> list[str]:
         """The title's words, then the attributes' from the shortest on. A link or a path is no text."""
         texts = [
-            value for value in said.attributes.values() if isinstance(value, str) and not _is_link(value)
+            value for value in metadata.attributes.values() if isinstance(value, str) and not _is_link(value)
         ]
         texts.sort(key=lambda text: (len(text), text))
-        return tokens(" ".join([said.title or "", *texts]))
+        return tokens(" ".join([metadata.title or "", *texts]))
 
     def score(self, candidates: Candidates, values: Array, origins: Indices) -> None:
         if self.index.items:
