@@ -14,6 +14,7 @@ from freshrec.topic import Topic
 from freshrec_workers.local import programs
 from freshrec_workers.monitoring.problems import CODES
 from freshrec_workers.monitoring.warnings import WARNING_CODES
+from freshrec_workers.store.commit import Commit, ShardLease
 from freshrec_workers.store.reports import Reports
 from freshrec_workers.store.store import Store
 from tests.live import PATIENCE
@@ -214,6 +215,9 @@ def test_the_topic_is_deleted_and_made_anew(settings, watch, freshrec):
 def test_a_key_of_the_state_is_lost(settings, watch, redis_client):
     make_store(settings)
     store = Store(redis_client, settings)
+    lease = ShardLease(store, [0])
+    lease.states[0].offset = 0  # A store that no worker has touched has nothing to lose.
+    lease.send(Commit())
 
     for key in (store.shard(3).state, store.keys.meta):
         redis_client.delete(key)

@@ -9,6 +9,9 @@ from freshrec.connections import connect_redis
 from freshrec.errors import SettingsError
 from freshrec.settings import Settings
 from freshrec.settings.worker import bytes_in
+from freshrec_workers.data.arrays import indices
+from freshrec_workers.service.counts import Counts
+from freshrec_workers.store.feed import follow
 from freshrec_workers.store.loading import load
 from freshrec_workers.store.memory import MemoryBudget
 from freshrec_workers.store.memory_limit import cgroup_limits, memory_limit, share_memory
@@ -17,6 +20,7 @@ from freshrec_workers.store.user_cache import UserCache
 from tests.engine.test_ratings import state_of
 from tests.live import assert_exact, everything_in, listed, send, wait
 from tests.reference import expected_state, shop_event
+from tests.store.holders import Holder
 
 CRAMPED = """
 from freshrec_workers.store import memory
@@ -72,6 +76,33 @@ def test_every_event_reaches_users_who_are_not_in_memory(settings, planted, fres
         UserCache(replica).fetch(["old", "nobody"])
         assert state_of(replica)["old"] == expected["old"]
         assert "nobody" not in replica.data.users.index
+
+
+def test_an_item_that_only_an_absent_user_has_is_not_forgotten(settings, redis_client):
+    holder = Holder(redis_client, settings.replace(retention="100s"), range(4))
+    replica, counts = holder.replica, Counts(holder.replica)
+    holder.step([{"user": "absent", "item": "rare", "ts": 1000}])
+    holder.step()
+
+    # As in a worker that stands by, and then takes the shards.
+    UserCache(replica).evict(indices([replica.data.users.index["absent"]]))
+    replica.expire()
+    assert "rare" not in replica.data.items.index
+    counts.take_over()
+    holder.step([{"user": "late", "item": "rare", "ts": 1}])
+    holder.step()
+
+    assert not holder.intake.expire(counts.cold_items.values).forgotten_items
+
+
+def test_a_follower_takes_in_a_user_whom_it_knew_only_by_id(settings, redis_client):
+    writer, follower = Holder(redis_client, settings, range(4)), load(Store(redis_client, settings), settings)
+    follower.has_everyone = False
+    follower.engine.add(["user"], [])
+    writer.step([{"user": "user", "item": "item", "ts": 1000}])
+    writer.step()
+
+    assert len(follow(follower, follower.store.progress()).facts) == 1
 
 
 def test_the_limit_is_a_size_of_at_least_600_mebibytes():

@@ -156,6 +156,8 @@ class ColdUsers:
     def _examine(self, commit: Commit, page: UserPage) -> None:
         users, numbers = indices(range(len(page.ids))), np.array(page.numbers)
         described = np.array([metadata is not None for metadata in page.descriptions])
+        # While this worker stood by, it forgot the items that only absent users have.
+        self._replica.add_items(self._replica.unknown_items(page.shard, page.item_keys))
         self._counts.note_cold(
             page.data, users, numbers, described, self._replica.items_keyed(page.item_keys)
         )

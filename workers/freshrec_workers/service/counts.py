@@ -35,6 +35,11 @@ class Counts(Model):
         self.known = self._replica.has_everyone
         self.cold_items.values[: len(self._data.items)] = 0 if self.known else MENTIONED
 
+    def added(self, users: Indices, items: Indices) -> None:
+        """Rows that are not in memory may hold these items, until a later sweep shows that none does."""
+        if not self._replica.has_everyone:
+            self.cold_items.values[items] = self._swept_items.values[items] = MENTIONED
+
     def forget(self, users: Indices, items: Indices) -> None:
         if self.evicting:
             return

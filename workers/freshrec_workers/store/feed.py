@@ -12,7 +12,7 @@ from freshrec_workers.data.ids import id_text
 from freshrec_workers.data.merging import EXPIRED
 from freshrec_workers.store.commit import Commit
 from freshrec_workers.store.layout import ShardState, Stretch, encode
-from freshrec_workers.store.records import WRITTEN_LOG, FeedEntry, decode_entry
+from freshrec_workers.store.records import STORED_FACT, WRITTEN_LOG, FeedEntry, decode_entry
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import DivergedError, Progress, Store
 
@@ -83,7 +83,8 @@ def read_news(replica: Replica, progress: Progress) -> News | None:
             continue
         news.entries += entries
         news.feeds[shard] = state.feed_length, state.feed_token
-        news.items += replica.unknown_items(shard, b"".join([entry.facts for entry in entries]))
+        facts = np.frombuffer(b"".join([entry.facts for entry in entries]), STORED_FACT)
+        news.items += replica.unknown_items(shard, facts["item"])
         described = np.array([number for entry in entries for number in entry.users], np.int64)
         numbers = np.concatenate([written_logs(entries)["number"], described])
         unknown = list(set(numbers[replica.numbering.users(numbers) < 0].tolist()))
@@ -109,10 +110,11 @@ def apply_news(replica: Replica, news: News, pause: Callable[[], None] | None = 
         replica.just_forgotten = unwritten
     if news.users:
         # Since the news was read, a query may have fetched one of them.
+        index, numbers = replica.data.users.index, replica.numbers.values
         unknown = {
             n: id_
             for n, id_ in news.users.items()
-            if replica.has_everyone or id_ not in replica.data.users.index
+            if replica.has_everyone or id_ not in index or numbers[index[id_]] < 0
         }
         users = replica.add_users(unknown)
         replica.partial.values[users] = not replica.has_everyone

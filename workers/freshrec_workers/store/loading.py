@@ -128,7 +128,8 @@ def read_users(replica: Replica, shard: int, users: Indices) -> tuple[Array, dic
     )
     lengths = replica.logged.values[users] = [len(log) // STORED_FACT.itemsize for log in logs]
     packed = b"".join(logs)
-    replica.add_items(replica.unknown_items(shard, packed))  # Some may have been named after the scan.
+    # Some may have been named after the scan.
+    replica.add_items(replica.unknown_items(shard, np.frombuffer(packed, STORED_FACT)["item"]))
     facts = replica.to_facts(users.repeat(lengths), packed)
     metadata = zip(users.tolist(), store.fields([(keys.user_descriptions, ids)]), strict=True)
     return facts, {user: decode_description(value) for user, value in metadata if value}

@@ -127,10 +127,9 @@ class Replica(Model):
         """Indices for keys, with -1 for one that is unknown."""
         return indices(list(map(self._by_key.get, keys.tolist(), repeat(-1))))
 
-    def unknown_items(self, shard: int, packed: bytes) -> list[str]:
-        """Ask a shard for the ids of the items in these facts that are new here."""
-        keys = np.unique(np.frombuffer(packed, STORED_FACT)["item"]).tolist()
-        unknown = [key.to_bytes(8, "little") for key in keys if key not in self._by_key]
+    def unknown_items(self, shard: int, keys: Array) -> list[str]:
+        """Ask a shard for the ids of those of these items that are new here."""
+        unknown = [key.to_bytes(8, "little") for key in np.unique(keys).tolist() if key not in self._by_key]
         return [
             item.decode()
             for item in self.store.fields([(self.store.shard(shard).item_names, unknown)])
