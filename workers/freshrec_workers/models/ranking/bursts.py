@@ -181,7 +181,7 @@ def judge(
                 if users[user]["size"] >= SHORTEST_ROW:
                     steps += min(users[user]["size"], _PROFILE)
                     # A large burst makes its own length a common one.
-                    share = min(share_near(population, this[2]), _COMMON_BAND if peak >= PROOF else 1.0)
+                    share = min(share_near(population, int(this[2])), _COMMON_BAND if peak >= PROOF else 1.0)
                     surprising = direction < 0 or _is_obscure(np.log(max(earlier + start, 1)), population)
                     same_size = min(abs(this[2] - other[2]), abs(this[2] - last[2])) <= 1
                     if _is_scattered(line_entries(users[user], entries), items, met, population):

@@ -50,4 +50,4 @@ def trust_of(reputation: float, odds: float) -> float:
     trust = np.float32(1)
     while trust > max(reputation, unconfirmed(odds), LEAST_TRUST):
         trust /= np.float32(2)
-    return trust
+    return trust  # type: ignore[return-value]

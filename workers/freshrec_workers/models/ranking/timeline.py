@@ -78,6 +78,7 @@ class Timeline:
         self._times, self._items = self._slots["ts"], self._slots["item"]
         self._waiting = self._deepest = 0  # The late entries, and the greatest age among them.
         self._budget = Budget(most=4 * WINDOW, balance=WINDOW)
+        self.size = self._origin = self._peak = 0
         self._recount(self._slots[:0])
 
     @property
