@@ -104,7 +104,8 @@ class Descriptions:
 
     def drop(self, retired: Indices) -> None:
         for index in retired.tolist():
-            self._retag(index, self.of.pop(index, BLANK).tags, ())
+            if index in self.of:
+                self._retag(index, self.of.pop(index).tags, ())
         self.hidden.values[retired] = True
 
     def hide_expired(self) -> Indices:

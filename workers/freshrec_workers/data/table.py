@@ -71,8 +71,10 @@ class Table:
         reused = [self._free.pop() for _ in range(min(len(ids), len(self._free)))]
         for index, id_ in zip(reused, ids, strict=False):
             self.ids[index], self.index[id_] = id_, index
-        for column in self.columns.values() if reused else ():
-            column.values[reused] = column.fill
+        if reused:
+            at = np.array(reused)
+            for column in self.columns.values():
+                column.values[at] = column.fill
         return indices([*reused, *self._append(ids[len(reused) :])])
 
     def _append(self, ids: list[str]) -> range:
