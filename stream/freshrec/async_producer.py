@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from freshrec.awaitable import AsyncClient, Result, awaitable
@@ -22,9 +21,9 @@ class AsyncProducer(AsyncClient):
     """
 
     def __init__(self, settings: Settings | None = None, *, timeout: float = 15.0, **flags: Any) -> None:
+        super().__init__(1, "freshrec-producer")
         self.settings = settings.replace(**flags) if settings else load_settings(**flags)
         self._timeout = timeout
-        self._thread = ThreadPoolExecutor(1, "freshrec-producer")
         self._producer: Producer | None = None
         self._failure: FreshrecError | None = None
         self._failed_at = 0.0
@@ -49,15 +48,12 @@ class AsyncProducer(AsyncClient):
         await asyncio.to_thread(await self._start(lambda producer: producer.flush))
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._thread.shutdown)
+        await super().close()
         if self._producer:
             await asyncio.to_thread(self._producer.close)
 
     def _start(self, call: Callable[[Producer], Result]) -> "asyncio.Future[Result]":
-        try:
-            return asyncio.wrap_future(self._thread.submit(lambda: call(self._connected())))
-        except RuntimeError:
-            raise FreshrecError("this AsyncProducer is closed; make a new one") from None
+        return self._submit(lambda: call(self._connected()))
 
     def _connected(self) -> Producer:
         if self._producer is None:

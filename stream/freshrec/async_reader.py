@@ -3,11 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from freshrec.awaitable import AsyncClient, Result, awaitable
-from freshrec.errors import FreshrecError, UnreachableError
+from freshrec.errors import UnreachableError
 from freshrec.reader import Reader
 from freshrec.settings import Settings
 
@@ -18,9 +17,9 @@ class AsyncReader(AsyncClient):
     """Has the methods of `Reader`, to be awaited. It belongs to no one event loop."""
 
     def __init__(self, settings: Settings | None = None, *, timeout: float = 2.0, **flags: Any) -> None:
+        super().__init__(_THREADS, "freshrec-reader")
         self._reader, self._timeout = Reader(settings, timeout=timeout, **flags), timeout
         self.settings = self._reader.settings
-        self._threads = ThreadPoolExecutor(_THREADS, "freshrec-reader")
 
     top = awaitable(Reader.top)
     top_many = awaitable(Reader.top_many)
@@ -31,7 +30,7 @@ class AsyncReader(AsyncClient):
     audience = awaitable(Reader.audience)
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._threads.shutdown)
+        await super().close()
         self._reader.close()
 
     def _start(self, call: Callable[[Reader], Result]) -> "asyncio.Future[Result]":
@@ -44,7 +43,4 @@ class AsyncReader(AsyncClient):
                 )
             return call(self._reader)
 
-        try:
-            return asyncio.wrap_future(self._threads.submit(run))
-        except RuntimeError:
-            raise FreshrecError("this AsyncReader is closed; make a new one") from None
+        return self._submit(run)

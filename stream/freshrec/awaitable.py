@@ -2,16 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from freshrec.errors import FreshrecError
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
 class AsyncClient:
+    def __init__(self, threads: int, thread_name: str) -> None:
+        self._threads = ThreadPoolExecutor(threads, thread_name)
+
     async def close(self) -> None:
-        raise NotImplementedError
+        await asyncio.to_thread(self._threads.shutdown)
 
     async def __aenter__(self) -> Self:
         return self
@@ -22,6 +28,12 @@ class AsyncClient:
     def _start(self, call: Callable[[Any], Result]) -> "asyncio.Future[Result]":
         """Have a thread pass the blocking client to `call`."""
         raise NotImplementedError
+
+    def _submit(self, work: Callable[[], Result]) -> "asyncio.Future[Result]":
+        try:
+            return asyncio.wrap_future(self._threads.submit(work))
+        except RuntimeError:
+            raise FreshrecError(f"this {type(self).__name__} is closed; make a new one") from None
 
 
 def awaitable(

@@ -7,6 +7,7 @@ import pytest
 from fastapi import FastAPI
 
 from freshrec import AsyncProducer, AsyncReader, InvalidEventError, Producer, Reader, UnreachableError
+from freshrec.errors import FreshrecError
 from tests.live import records
 
 
@@ -54,3 +55,14 @@ def test_calls_do_not_queue_up_behind_a_silent_redis():
         failures = asyncio.run(ask(silent.getsockname()[1]))
     assert all(isinstance(failure, UnreachableError) for failure in failures)
     assert sum("earlier calls" in str(failure) for failure in failures) > 100
+
+
+@pytest.mark.parametrize(("kind", "method"), [(AsyncReader, "top"), (AsyncProducer, "erase")])
+def test_a_closed_client_says_so(settings, kind, method):
+    async def use_after_closing():
+        async with kind(settings) as client:
+            pass
+        await getattr(client, method)("42")
+
+    with pytest.raises(FreshrecError, match=f"this {kind.__name__} is closed; make a new one"):
+        asyncio.run(use_after_closing())
