@@ -3,12 +3,15 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 import urllib3
 
+from freshrec import Producer
 from freshrec_workers.local import catalogue
-from tests.live import until
+from freshrec_workers.local.demo import like
+from tests.live import listed, send, until, wait
 from tests.local.test_stack import running_in
 
 
@@ -36,6 +39,24 @@ def test_a_like_of_a_western_brings_westerns(demo):
     assert after.count("western") > before.count("western")
     assert catalogue.NEXT_LIKE not in shown["after"]["items"]
     assert shown["titles"][catalogue.NEXT_LIKE] == "The Dusty Trail (western)"
+
+
+@pytest.mark.services
+def test_a_background_refresh_is_not_taken_for_the_likes_list(
+    settings, start_worker, redis_client, monkeypatch
+):
+    send(settings, [{"user": f"u{user}", "item": f"i{user + n}"} for user in range(9) for n in range(3)])
+    start_worker(settings)
+    wait(settings, idle=True)
+    item, key = listed(settings, "top:u0")[0], f"{settings.prefix}:top:u0"
+
+    def refresh_first(producer, user, item, rating):
+        redis_client.set(key, json.dumps(json.loads(redis_client.get(key)) | {"updated": 1.0}))
+        threading.Timer(0.2, send, [settings, [{"user": user, "item": item}]]).start()
+
+    monkeypatch.setattr(Producer, "rate", refresh_first)
+
+    assert item not in like(settings, "u0", item, None).after.items
 
 
 @pytest.mark.services

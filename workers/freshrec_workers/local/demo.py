@@ -105,9 +105,10 @@ def like(settings: Settings, user: str, item: str | None, rating: float | None) 
             raise FreshrecError(f"user {user} has seen every item; give a file with more users and items")
         item = item or next((item for item in unseen if item not in before.items[:SHOWN]), unseen[-1])
 
-        began = time.perf_counter()
+        logged, began = log_lengths(store, [user]), time.perf_counter()
         producer.rate(user, item, rating)
-        while (after := reader.top(user)).updated == before.updated:
+        # A background refresh can write the list too, so the event must be stored before a new list counts.
+        while log_lengths(store, [user]) == logged or (after := reader.top(user)).updated == before.updated:
             if time.perf_counter() - began > CHANGE_SECONDS:
                 raise FreshrecError(f"no new list came within {CHANGE_SECONDS} s; is the machine overloaded?")
             time.sleep(0.0005)
