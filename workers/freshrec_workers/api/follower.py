@@ -70,7 +70,7 @@ class Follower:
                 UserCache(replica).fetch(users)
 
     def run(self) -> None:
-        compile_kernels(everything=True, progress=log_progress)
+        compile_kernels(everything=True, progress=log_progress, memory=memory_limit(self._settings))
         warm_up(self._settings)
         while True:
             try:

@@ -5,6 +5,7 @@ import logging
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from freshrec_workers.data.kernel import cache_folder
 from freshrec_workers.engine import warming
 
 _MESSAGE = "Compiling the kernels, which is needed only once: %d of %d parts are done"
-_JOBS = (*warming.FIRST, *warming.LATER)
+_JOBS = (*warming.FIRST, *warming.LATER, warming.warm_up)
+_BYTES_A_COMPILER = 500 << 20
 
 Progress = Callable[[int, int], None]  # Hears how many jobs are done, and of how many.
 
@@ -26,37 +28,51 @@ def log_progress(done: int, total: int) -> None:
     logging.getLogger(__name__).info(_MESSAGE, done, total)
 
 
-def compile_kernels(everything: bool = False, progress: Progress = show_progress) -> None:
-    """Return once those for a first list are cached, or all for a worker. It is quick when they are."""
+def compile_kernels(
+    everything: bool = False, progress: Progress = show_progress, memory: int = sys.maxsize
+) -> None:
+    """Return once those for a first list are cached, or all for a worker. It is quick when they are.
+
+    Other processes do the work, as many as fit in `memory` bytes, since a compiler never gives back its own.
+    Whatever they fail to cache is compiled on its first call.
+    """
     folder, count = cache_folder(Path(warming.__file__)), len(_JOBS if everything else warming.FIRST)
-    if folder is None or all(_marker(folder, job).exists() for job in range(count)):
+    if folder is None or _done(folder, count) == count:
         return
     folder.mkdir(exist_ok=True)
     command = [sys.executable, "-P", "-m", __name__, str(count)]
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    helpers = [subprocess.Popen(command, **quiet) for _ in range(min(cores, count) - 1)]  # type: ignore[call-overload]
+    wanted, shown = min(cores, count, max(memory // _BYTES_A_COMPILER, 1)), None
+    compilers = [subprocess.Popen(command, **quiet) for _ in range(wanted)]  # type: ignore[call-overload]
     try:
-        # First take the jobs that nobody has. Then wait for the others, and do any whose process has died.
-        for wait in (False, True):
-            for job in range(count):
-                if not _marker(folder, job).exists():
-                    _run(folder, job, wait, lambda: progress(_done(folder, count), count))
+        while (done := _done(folder, count)) < count and any(c.poll() is None for c in compilers):
+            if done != shown:
+                progress(shown := done, count)
+            time.sleep(0.05)
         progress(count, count)
     finally:
-        for helper in helpers:
-            helper.kill()
-            helper.wait()
+        for compiler in compilers:
+            compiler.kill()
+            compiler.wait()
 
 
-def _run(folder: Path, job: int, wait: bool, starting: Callable[[], None] = lambda: None) -> None:
+def _compile(folder: Path, count: int) -> None:
+    """First take the jobs that nobody has. Then wait for the others, and do any whose process has died."""
+    for job in range(count):
+        if _JOBS[job] is not warming.warm_up:  # That would compile the unfinished jobs' kernels again.
+            _run(folder, job, wait=False)
+    for job in range(count):
+        _run(folder, job, wait=True)
+
+
+def _run(folder: Path, job: int, wait: bool) -> None:
     with (folder / f"job-{job}.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError:
             return
         if not _marker(folder, job).exists():
-            starting()
             _JOBS[job](EngineSettings.model_validate({}))
             _marker(folder, job).touch()
 
@@ -70,5 +86,4 @@ def _done(folder: Path, count: int) -> int:
 
 
 if __name__ == "__main__" and (_folder := cache_folder(Path(warming.__file__))):
-    for _job in range(int(sys.argv[1])):
-        _run(_folder, _job, wait=False)
+    _compile(_folder, int(sys.argv[1]))

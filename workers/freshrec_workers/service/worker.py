@@ -29,6 +29,7 @@ from freshrec_workers.service.scheduling.scheduler import RefreshScheduler
 from freshrec_workers.service.wakeups import WakeUpListener
 from freshrec_workers.store.loading import load
 from freshrec_workers.store.maintenance import open_for_worker
+from freshrec_workers.store.memory_limit import memory_limit
 from freshrec_workers.store.offsets import check_last_records, check_offsets, check_topic
 from freshrec_workers.store.replica import Replica
 from freshrec_workers.store.store import DivergedError, Progress, Store
@@ -124,7 +125,7 @@ class Worker(Membership):
         self._counts = None
         gc.unfreeze()
         gc.collect()  # An earlier replica must go before the next one comes.
-        compile_kernels(everything=True, progress=log_progress)
+        compile_kernels(everything=True, progress=log_progress, memory=memory_limit(self.settings))
         warm_up(self.settings)
         replica = load(store, self.settings)
         scheduler = RefreshScheduler(replica.engine, replica.user_shards, replica.item_shards, time.monotonic)
