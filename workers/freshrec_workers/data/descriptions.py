@@ -41,6 +41,8 @@ class Description(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     def merged(self, later: "Description") -> "Description":
         """A tie goes to `later`. A removal takes away all earlier fields."""
+        if self is BLANK:
+            return later
         removed_ts = max(self.removed_ts, later.removed_ts)
         fields: dict[str, Any] = {}
         attributes: dict[str, tuple[Attribute | None, int]] = {}
@@ -130,10 +132,12 @@ class Descriptions:
 
     def _retag(self, index: int, old: tuple[str, ...], new: tuple[str, ...]) -> None:
         table = self.tag_table
-        table.add([tag for tag in new if tag not in table.index])
+        if unknown := [tag for tag in new if tag not in table.index]:
+            table.add(unknown)
         lost, tags = [table.index[tag] for tag in old], [table.index[tag] for tag in new]
-        self._carriers.values[lost] -= 1
-        self._carriers.values[tags] += 1
+        for changed, change in ((lost, -1), (tags, 1)):
+            for tag in changed:
+                self._carriers.values[tag] += change
         self._lost_tags.update(lost)
         if self._used + len(new) > len(self._pool):
             self._repack()
@@ -142,9 +146,10 @@ class Descriptions:
 
     def _repack(self) -> None:
         self._pool = np.zeros(2 * sum(len(metadata.tags) + 1 for metadata in self.of.values()), np.int32)
-        self._used = 0
-        for index, metadata in self.of.items():
-            self._append(index, [self.tag_table.index[tag] for tag in metadata.tags])
+        tags = [self.tag_table.index[tag] for metadata in self.of.values() for tag in metadata.tags]
+        sizes = np.array([len(metadata.tags) for metadata in self.of.values()], np.int64)
+        self._pool[: len(tags)], self._used = tags, len(tags)
+        self._spans.values[list(self.of)] = np.stack([sizes.cumsum() - sizes, sizes.cumsum()], axis=1)
 
     def _append(self, index: int, tags: list[int]) -> None:
         start, self._used = self._used, self._used + len(tags)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, compress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -88,9 +88,10 @@ class Intake:
             facts = facts[facts["ts"] > np.array(list(map(self.erasures.erased_at, users)))[facts["user"]]]
         facts, named = facts.copy(), []
         for field, ids in (("user", users), ("item", items)):
-            used = np.bincount(facts[field], minlength=len(ids)) > 0
-            facts[field] = (used.cumsum() - 1)[facts[field]]
-            named.append(list(compress(ids, used.tolist())))
+            used, places = np.flatnonzero(np.bincount(facts[field])), np.empty(len(ids), np.int32)
+            places[used] = np.arange(len(used))
+            facts[field] = places[facts[field]]
+            named.append([ids[at] for at in used.tolist()])
         for field, found in zip(("user", "item"), self._indices(*named), strict=True):
             facts[field] = indices(found)[facts[field]]
         return len(self._learn_facts(facts, 0, Applied()))
