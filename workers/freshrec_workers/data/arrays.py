@@ -37,3 +37,9 @@ def indices(values: Any) -> Indices:
 def positions(values: Any) -> Array:
     """Indices for NumPy to index by. On a few of them, it is ten times slower with any other integer type."""
     return np.asarray(values, np.intp)
+
+
+def runs_of(values: Array) -> tuple[list[int], list[int]]:
+    """Where each run of equal values starts, and where it stops. There must be a value."""
+    edges = ((values[1:] != values[:-1]).nonzero()[0] + 1).tolist() if len(values) > 1 else []
+    return [0, *edges], [*edges, len(values)]

@@ -18,6 +18,8 @@ class Data:
         self.users = Table()
         self.items = Table()
         self.visitors = self.users.column("visitor", np.bool_)
+        # Whether some of a user's facts are only in the store. See `store/user_cache.py`.
+        self.partial = self.users.column("partial", np.bool_)
         self.item_keys = self.items.column("key", np.uint64)
         self.matrix = Matrix(self.users, self.items)
         self.scale = Scale(scale)

@@ -45,6 +45,12 @@ class Matrix:
             lines.repack(sizes + sizes // 8 + 2)
         self.renew()
 
+    def compact(self) -> None:
+        """Give back the memory of facts that have gone."""
+        for lines in (self._entries, self._postings, self._marks, self._impressions):
+            lines.compact()
+        self.renew()
+
     def merge(self, facts: Array, outcomes: Array, limited: bool) -> Array:
         """Merge facts in order, note each one's outcome, and return the changes to entries."""
         changes, bounds = np.empty(len(facts), CHANGE), self._bounds(limited)

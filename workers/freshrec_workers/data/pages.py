@@ -24,7 +24,8 @@ def mapped_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return np.ndarray(shape, dtype, pages)
 
 
-def release(array: Array, stop: int) -> None:
-    """Give back the pages of a mapped array that lie before this index."""
-    if isinstance(pages := array.base, mmap.mmap):  # A copy of such an array is an ordinary one.
-        pages.madvise(mmap.MADV_DONTNEED, 0, stop * array.strides[0] // mmap.PAGESIZE * mmap.PAGESIZE)
+def release(array: Array, start: int, stop: int) -> None:
+    """Give back the whole pages of a mapped array that lie between these indices. They may turn to zeros."""
+    first, end = -(-start * array.strides[0] // mmap.PAGESIZE), stop * array.strides[0] // mmap.PAGESIZE
+    if first < end and isinstance(pages := array.base, mmap.mmap):  # A copy of such an array is not mapped.
+        pages.madvise(mmap.MADV_DONTNEED, first * mmap.PAGESIZE, (end - first) * mmap.PAGESIZE)

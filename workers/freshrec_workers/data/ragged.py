@@ -52,8 +52,12 @@ class RaggedArray:
         """See to it that this line can outgrow its place."""
         needed = grown(self.lines.values[line]["room"])
         if self._used[self._number] + needed > len(self.pool):
-            lines = self.lines.values[: len(self.table)]
-            self.repack(np.minimum(lines["room"], 2 * lines["size"] + 4), needed)
+            self.compact(needed)
+
+    def compact(self, spare: int = 0) -> None:
+        """Close the gaps, and take from each line the room that it is unlikely to need."""
+        lines = self.lines.values[: len(self.table)]
+        self.repack(np.minimum(lines["room"], 2 * lines["size"] + 4), spare)
 
     def repack(self, rooms: Array, spare: int = 0) -> None:
         """Move to a new pool, with the given room for each line and without the gaps left by growth."""
@@ -66,7 +70,7 @@ class RaggedArray:
         edges = np.arange(0, len(old), _ENTRIES_A_MOVE)
         parts = np.split(order, np.searchsorted(lines["start"][order], edges[1:]))
         for edge, part in zip(edges.tolist(), parts, strict=True):
-            release(old, edge)
+            release(old, 0, edge)
             filled = _repack(lines, part, old, self.pool, rooms, filled)
 
 

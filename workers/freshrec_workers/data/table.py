@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from freshrec_workers.data.arrays import Array, Indices, indices
-from freshrec_workers.data.pages import mapped_zeros
+from freshrec_workers.data.pages import mapped_zeros, release
 
 
 class Column:
@@ -24,6 +24,12 @@ class Column:
     def grow(self, size: int, capacity: int) -> None:
         old, self.values = self.values, mapped_zeros((capacity, *self.values.shape[1:]), self.values.dtype)
         self.values[:size] = old[:size]
+
+    def reset(self, at: Indices) -> None:
+        """Write the fill as raw bytes, since NumPy would set a record field by field."""
+        values, row = self.values, f"V{self.values.strides[0]}"
+        blank = np.full((1, *values.shape[1:]), self.fill, values.dtype)
+        values.view(row).put(at, blank.view(row))
 
 
 class Table:
@@ -72,9 +78,9 @@ class Table:
         for index, id_ in zip(reused, ids, strict=False):
             self.ids[index], self.index[id_] = id_, index
         if reused:
-            at = np.array(reused)
+            at = indices(reused)
             for column in self.columns.values():
-                column.values[at] = column.fill
+                column.reset(at)
         return indices([*reused, *self._append(ids[len(reused) :])])
 
     def _append(self, ids: list[str]) -> range:
@@ -97,11 +103,30 @@ class Table:
             del self.index[self.ids[index]]
             self.ids[index] = ""
             self._retired.append(index)
-        for column in self.columns.values():
+        for column in self.columns.values() if len(retired) else ():
             if not column.outlives:
-                column.values[retired] = column.fill
+                column.reset(retired)
 
     def recycle(self) -> None:
         """Let the retired indices be given out again. Call it once nothing needs to know whose they were."""
-        self._free += self._retired
-        self._retired.clear()
+        if self._retired:
+            # The lowest go first, so that the end of the table can fall out of use.
+            self._free = sorted(self._free + self._retired, reverse=True)
+            self._retired.clear()
+
+    def live(self) -> Indices:
+        """The indices that have an id, in order."""
+        live = np.ones(len(self), np.bool_)
+        live[self._free + self._retired] = False
+        return indices(np.flatnonzero(live))
+
+    def release_unused(self) -> int:
+        """Give back the memory of the retired indices at the end, and return how many indices come before.
+
+        Their vectors may turn to zeros, but their single values, which mark them as retired, stay.
+        """
+        used = int(self.live().max(initial=-1)) + 1
+        for column in self.columns.values():
+            if column.values.ndim > 1 or not (column.fill or column.outlives):
+                release(column.values, used, len(self))
+        return used

@@ -64,7 +64,7 @@ class ColdUsers:
             self._swept_for, scheduler.cold_sweep.outdated = swept_for, True
         if load.behind or began < self._ready_at():
             return None
-        if scheduler.cold_due and scheduler.has_spare_time:
+        if self._may_fetch():
             self._fetch_due()
         elif scheduler.cold_sweep.pending:
             self._sweep_page(commit)
@@ -72,18 +72,16 @@ class ColdUsers:
 
     def rest(self) -> float:
         """The seconds until `step` has work again."""
-        pending = self._scheduler.cold_due or self._scheduler.cold_sweep.pending
-        return (
-            max(self._ready_at() - time.monotonic(), 0.0)
-            if pending and not self._replica.has_everyone
-            else inf
-        )
+        scheduler = self._scheduler
+        if self._replica.has_everyone or not (self._may_fetch() or scheduler.cold_sweep.pending):
+            return inf
+        return max(self._ready_at() - time.monotonic(), 0.0)
 
     def make_room(self) -> None:
         """Evict what does not fit. Call it after a commit."""
         replica, data = self._replica, self._data
         replica.just_forgotten.clear()
-        if replica.memory.due() and self._cache.excess() > 0:
+        if replica.memory.due() and len(users := self._cache.surplus(self._being_served)):
             if replica.has_everyone:
                 log.info(
                     "The store has outgrown this worker's memory; it now keeps the most recently active users"
@@ -91,12 +89,18 @@ class ColdUsers:
             # Sweeps skip users in memory, so drop their removed entries before any is evicted.
             replica.engine.purge()
             self._scheduler.note_purged(indices(np.arange(len(data.users))))
-            busy = self._scheduler.busy_users() | replica.partial.values[: len(data.users)] & self._mine()
-            self._evict(users := self._cache.surplus(busy), users[busy[users]])
+            self._evict(users)
 
-    def _evict(self, users: Indices, busy: Indices) -> None:
+    def _being_served(self) -> Indices:
+        """Those who were fetched because they are due. They are the oldest, and would be evicted unserved."""
+        users = indices(np.flatnonzero(self._replica.fetched.values[: len(self._data.users)]))
+        self._replica.fetched.values[users] = busy = self._scheduler.is_busy(users)
+        return users[busy]
+
+    def _evict(self, users: Indices) -> None:
         replica, data, commit = self._replica, self._data, Commit()
-        if len(busy := busy[self._mine()[busy]]):
+        mine = users[np.isin(replica.user_shards.values[users], self._lease.shards)]
+        if len(busy := mine[data.partial.values[mine] | self._scheduler.is_busy(mine)]):
             self._writer.note_due(commit, busy, due=True)
             self._lease.send(commit)
             self._scheduler.cold_due = self._more_due = True
@@ -108,6 +112,9 @@ class ColdUsers:
         self._cache.evict(users)
         self._counts.evicting = False
 
+    def _may_fetch(self) -> bool:
+        return self._scheduler.cold_due and self._scheduler.has_spare_time
+
     def _fetch_due(self) -> None:
         if self._due is None:
             self._due, self._more_due = self._due_pages(), False
@@ -115,7 +122,7 @@ class ColdUsers:
             shard, numbers = page
             absent = np.array(numbers)[self._replica.numbering.users(np.array(numbers)) < 0]
             users = self._cache.fetch_numbered(shard, absent.tolist())
-            self._replica.noted_due.values[users] = True
+            self._replica.noted_due.values[users] = self._replica.fetched.values[users] = True
             self._data.purged.values[users] |= self._data.matrix.sizes(users) == 0  # To be forgotten.
             self._scheduler.note_due(users)
         else:
@@ -144,7 +151,7 @@ class ColdUsers:
             return self._note_settings(swept=True)
         shard, named = found
         users = replica.numbering.users(np.fromiter(named, np.int64, len(named)))
-        cold = ((users < 0) | replica.partial.values[users]).tolist()
+        cold = ((users < 0) | data.partial.values[users]).tolist()
         named = {n: id_ for (n, id_), is_cold in zip(named.items(), cold, strict=True) if is_cold}
         # A slot is given out again, so a user who has gone since the scan must not be counted in it.
         still = self._store.fields([(self._store.shard(shard).names, list(named))])
@@ -157,7 +164,7 @@ class ColdUsers:
         users, numbers = indices(range(len(page.ids))), np.array(page.numbers)
         described = np.array([metadata is not None for metadata in page.descriptions])
         # While this worker stood by, it forgot the items that only absent users have.
-        self._replica.add_items(self._replica.unknown_items(page.shard, page.item_keys))
+        self._replica.add_items(self._replica.unknown_items([page.shard], page.item_keys))
         self._counts.note_cold(
             page.data, users, numbers, described, self._replica.items_keyed(page.item_keys)
         )
@@ -180,9 +187,6 @@ class ColdUsers:
         digest = self._replica.lists_digest
         for state in map(self._lease.states.__getitem__, self._lease.shards):
             state.swept = digest if swept or state.swept == digest or not state.serial else ""
-
-    def _mine(self) -> np.ndarray:
-        return np.isin(self._replica.user_shards.values[: len(self._data.users)], self._lease.shards)
 
     def _ready_at(self) -> float:
         return -inf if self._scheduler.unhurried else self._work.ready_at

@@ -65,7 +65,7 @@ class Counts(Model):
         """Each count, for each shard. It is right for those that are held."""
         replica, data, shards = self._replica, self._data, self._replica.store.meta.shards
         size = len(data.users)
-        whole = (replica.user_shards.values[:size] != NO_SHARD) & ~replica.partial.values[:size]
+        whole = (replica.user_shards.values[:size] != NO_SHARD) & ~data.partial.values[:size]
         users = indices(np.flatnonzero(whole))
         self._note(data, users, replica.numbers.values[users], data.user_descriptions.given.values[users])
         counts = {name: self._by_slot[name].reshape(-1, shards).sum(axis=0) for name in _COUNTS.names or ()}

@@ -32,8 +32,7 @@ def _has_its_rows(store: Store, shard: int) -> bool:
     keys, before = store.shard(shard), _state(store, shard)
     sizes: dict[int, int] = {}
     for page in store.pages(keys.names):
-        found = store.read(("STRLEN", keys.row_of(user)) for user in page.values())
-        sizes.update(zip(map(int, page), found, strict=True))
+        sizes.update(zip(map(int, page), store.log_sizes(shard, page.values()), strict=True))
     after = _state(store, shard)
     for entry in entries_since(store, shard, (before.feed_length, before.feed_token), after):
         sizes |= dict.fromkeys(entry.forgotten, 0)

@@ -84,7 +84,7 @@ def read_news(replica: Replica, progress: Progress) -> News | None:
         news.entries += entries
         news.feeds[shard] = state.feed_length, state.feed_token
         facts = np.frombuffer(b"".join([entry.facts for entry in entries]), STORED_FACT)
-        news.items += replica.unknown_items(shard, facts["item"])
+        news.items += replica.unknown_items([shard], facts["item"])
         described = np.array([number for entry in entries for number in entry.users], np.int64)
         numbers = np.concatenate([written_logs(entries)["number"], described])
         unknown = list(set(numbers[replica.numbering.users(numbers) < 0].tolist()))
@@ -117,7 +117,7 @@ def apply_news(replica: Replica, news: News, pause: Callable[[], None] | None = 
             if replica.has_everyone or id_ not in index or numbers[index[id_]] < 0
         }
         users = replica.add_users(unknown)
-        replica.partial.values[users] = not replica.has_everyone
+        replica.data.partial.values[users] = not replica.has_everyone
     if news.items:
         replica.add_items(news.items)
     if any(entry.users or entry.items or entry.forgotten_items for entry in entries):

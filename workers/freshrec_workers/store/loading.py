@@ -32,12 +32,12 @@ def load(store: Store, settings: EngineSettings) -> Replica:
 
     _load_items(replica, usable)
     facts = np.empty(0, FACT)
-    for shard, users in _users_to_load(replica, sum(state.logged for state in states)):
-        more, described = read_users(replica, shard, users)
+    for users in _users_to_load(replica, sum(state.logged for state in states)):
+        more, described = read_users(replica, users)
         # Growing in place spares a second copy of every fact.
         facts.resize(len(facts) + len(more), refcheck=False)
         facts[len(facts) - len(more) :] = more
-        adopt_factors(replica, shard, users)
+        adopt_factors(replica, users)
         for user, metadata in described.items():
             replica.data.user_descriptions.merge(user, metadata)
     replica.sync_learned(usable)
@@ -82,7 +82,7 @@ def _names(store: Store, keys: ShardKeys) -> dict[int, str]:
     return {numbers[name]: id_text(name) for name in sorted(by_slot.values())}
 
 
-def _users_to_load(replica: Replica, facts: int) -> Iterator[tuple[int, Indices]]:
+def _users_to_load(replica: Replica, facts: int) -> Iterator[Indices]:
     """Add everyone if they fit, or else each shard's most recently active. The caller reads each page."""
     store, memory = replica.store, replica.memory
     room, count = memory.room(), sum(store.read(("HLEN", keys.names) for keys in store.shard_keys))
@@ -90,8 +90,8 @@ def _users_to_load(replica: Replica, facts: int) -> Iterator[tuple[int, Indices]
     if replica.has_everyone:
         # All names come first, since neighbourhoods name users.
         everyone = [replica.add_users(_names(store, keys)) for keys in store.shard_keys]
-        for shard, own in enumerate(everyone):
-            yield from ((shard, own[start : start + PAGE]) for start in range(0, len(own), PAGE))
+        for own in everyone:
+            yield from (own[start : start + PAGE] for start in range(0, len(own), PAGE))
         return
     share = room // store.meta.shards
     page = min(max(share // memory.cost(1, facts // count, loading=True) // 20, 1), PAGE)
@@ -102,7 +102,7 @@ def _users_to_load(replica: Replica, facts: int) -> Iterator[tuple[int, Indices]
                 break
             new = {number: id_ for number, id_ in named.items() if id_ not in replica.data.users.index}
             users = replica.add_users(new)
-            yield shard, users
+            yield users
             spent += memory.cost(len(users), int(replica.logged.values[users].sum()), loading=True)
 
 
@@ -117,10 +117,10 @@ def _most_recent_first(store: Store, keys: ShardKeys, page: int) -> Iterator[dic
             yield {int(number): id_text(name) for number, name in names if name}
 
 
-def read_users(replica: Replica, shard: int, users: Indices) -> tuple[Array, dict[int, Description]]:
-    """These users' stored facts and descriptions."""
-    store, keys, ids = replica.store, replica.store.shard(shard), replica.stored_ids(users)
-    stored = store.redis.mget([keys.row_of(user) for user in ids])
+def read_users(replica: Replica, users: Indices) -> tuple[Array, dict[int, Description]]:
+    """These users' stored facts and descriptions. It is quickest if they are in order of shard."""
+    store, parts = replica.store, replica.ids_by_shard(users)
+    stored = store.redis.mget([store.shard(shard).row_of(user) for shard, ids in parts for user in ids])
     logs = list(map(whole_facts, stored))
     # A log that ends in part of a fact must be written anew, or all that is appended to it would be garbled.
     replica.data.purged.values[users] |= np.array(
@@ -129,19 +129,23 @@ def read_users(replica: Replica, shard: int, users: Indices) -> tuple[Array, dic
     lengths = replica.logged.values[users] = [len(log) // STORED_FACT.itemsize for log in logs]
     packed = b"".join(logs)
     # Some may have been named after the scan.
-    replica.add_items(replica.unknown_items(shard, np.frombuffer(packed, STORED_FACT)["item"]))
+    keys = np.frombuffer(packed, STORED_FACT)["item"]
+    replica.add_items(replica.unknown_items([shard for shard, _ in parts], keys))
     facts = replica.to_facts(users.repeat(lengths), packed)
-    metadata = zip(users.tolist(), store.fields([(keys.user_descriptions, ids)]), strict=True)
-    return facts, {user: decode_description(value) for user, value in metadata if value}
+    values = store.fields((store.shard(shard).user_descriptions, ids) for shard, ids in parts)
+    described = zip(users.tolist(), values, strict=True)
+    return facts, {user: decode_description(value) for user, value in described if value}
 
 
-def adopt_factors(replica: Replica, shard: int, users: Indices) -> None:
+def adopt_factors(replica: Replica, users: Indices) -> None:
     """Take in these users' stored factors and neighbours, if they were made with the replica's settings."""
-    store, keys, ids = replica.store, replica.store.shard(shard), replica.stored_ids(users)
-    for model in replica.usable.intersection(replica.user_factors) if len(users) else ():
-        replica.user_factors[model].adopt(users, store.fields([(keys.user_factors + model, ids)]))
+    store = replica.store
+    parts = [(store.shard(shard), ids) for shard, ids in replica.ids_by_shard(users)]
+    for model in replica.usable.intersection(replica.user_factors):
+        values = store.fields((keys.user_factors + model, ids) for keys, ids in parts)
+        replica.user_factors[model].adopt(users, values)
     if "ratings" in replica.usable and len(users):
-        _adopt_neighbours(replica, users, store.fields([(keys.neighbours, ids)]))
+        _adopt_neighbours(replica, users, store.fields((keys.neighbours, ids) for keys, ids in parts))
 
 
 def _adopt_neighbours(replica: Replica, users: Indices, values: list[bytes | None]) -> None:

@@ -8,8 +8,11 @@ from freshrec_workers.data.data import Data
 
 FEWEST_USERS = 50  # Always kept, so that work goes on even where the catalogue alone fills the memory.
 
-_CHECK_SECONDS, _CHECKED_A_SECOND, _CHECK_CHANGES = 0.5, 200_000, 100_000
-_SHARE = 0.9  # Of the limit. The rest is for a batch in hand, and for arrays while they grow.
+_CHECK_SECONDS, _CHECKED_A_SECOND = 0.5, 200_000
+_CHECK_GROWTH = (
+    0.05  # The share of the room that could fill between two checks, were every change a new user.
+)
+_SHARE = 0.95  # Of the limit. The rest is for a batch in hand, and for arrays while they grow.
 _BYTES_A_USER = 350  # Its id, and its places in dictionaries and queues. The columns come on top.
 _BYTES_A_FACT = 60  # In a row and in postings, with the spare room of both.
 _BYTES_A_LOADED_FACT = 80  # While a load has it both in the rows and in hand.
@@ -17,19 +20,20 @@ _BYTES_A_LOADED_FACT = 80  # While a load has it both in the rows and in hand.
 
 class MemoryBudget:
     """Estimates what the users cost. All else, such as the catalogue, is measured as the process's memory
-    less the highest estimate yet: evicted users' memory is used again, but not given back to the system."""
+    less the highest estimate yet, since evicted users' memory stays with the process until `give_back`."""
 
     def __init__(self, data: Data, limit: int) -> None:
         self._data, self.limit = data, limit
         self._process = psutil.Process()
         self._highest_cost = self._other = 0
+        self._check_changes = 0
         self._checked = 0.0, 0, 0  # The time, the changes and the users at the last check.
 
     def due(self) -> bool:
         """Whether it is time to check the memory again, which reads every user."""
         now, changes = time.monotonic(), self._data.clock
         seconds = max(_CHECK_SECONDS, len(self._data.users) / _CHECKED_A_SECOND)
-        due = changes > self._checked[1] + _CHECK_CHANGES or (
+        due = changes > self._checked[1] + self._check_changes or (
             now > self._checked[0] + seconds and (changes, len(self._data.users)) != self._checked[1:]
         )
         self._checked = (now, changes, len(self._data.users)) if due else self._checked
@@ -46,4 +50,13 @@ class MemoryBudget:
         """The bytes that the users may take, given what they cost now."""
         self._highest_cost = max(self._highest_cost, cost)
         self._other = max(self._other, self._process.memory_info().rss - self._highest_cost)
-        return max(int(_SHARE * self.limit) - self._other, 0)
+        room = max(int(_SHARE * self.limit) - self._other, 0)
+        self._check_changes = int(_CHECK_GROWTH * room) // self.user_bytes
+        return room
+
+    def give_back(self) -> None:
+        """Return evicted users' memory to the system, unless the process may keep it for the next ones."""
+        if self._process.memory_info().rss > _SHARE * self.limit:
+            matrix, users = self._data.matrix, self._data.users.release_unused()
+            matrix.compact()
+            self._highest_cost = self.cost(users, int(matrix.sizes(slice(users)).sum()))

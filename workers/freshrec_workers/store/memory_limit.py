@@ -9,6 +9,7 @@ from freshrec.settings import EngineSettings, Settings
 from freshrec.settings.worker import LEAST_MEMORY, bytes_in
 
 _SHARE_OF_MACHINE = 0.75
+_SHARE_OF_CONTAINER = 0.9  # A process may pass its limit by a tenth, and a container would be killed for it.
 
 
 def share_memory(settings: Settings, processes: int) -> Settings:
@@ -20,10 +21,11 @@ def share_memory(settings: Settings, processes: int) -> Settings:
 
 
 def memory_limit(settings: EngineSettings) -> int:
-    """`worker_memory`, or else the container's limit, or else most of the machine's memory."""
+    """`worker_memory`, or else most of the container's or the machine's memory."""
     if given := getattr(settings, "worker_memory", None):
         return bytes_in(given)
-    return min([int(psutil.virtual_memory().total * _SHARE_OF_MACHINE), *cgroup_limits()])
+    containers = (limit * _SHARE_OF_CONTAINER for limit in cgroup_limits())
+    return int(min([psutil.virtual_memory().total * _SHARE_OF_MACHINE, *containers]))
 
 
 def cgroup_limits(root: Path = Path("/")) -> list[int]:

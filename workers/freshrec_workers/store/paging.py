@@ -42,9 +42,8 @@ def named_pages(
     for names in store.pages(keys.names):
         named = [(int(number), name) for number, name in names.items() if not wanted or wanted(int(number))]
         page, facts = dict[int, str](), 0
-        for (number, name), size in zip(
-            named, store.read(("STRLEN", keys.row_of(n)) for _, n in named), strict=True
-        ):
+        sizes = store.log_sizes(shard, [name for _, name in named])
+        for (number, name), size in zip(named, sizes, strict=True):
             page[number], facts = id_text(name), facts + size // STORED_FACT.itemsize
             if len(page) >= _USERS or facts >= _FACTS:
                 yield page

@@ -11,7 +11,17 @@ import numpy as np
 from freshrec.settings import EngineSettings
 from freshrec.settings.ratings import RatingSettings
 from freshrec.topic import shard_of
-from freshrec_workers.data.arrays import DELETE, FACT, REVOKE, SHOWN, Array, Indices, indices, positions
+from freshrec_workers.data.arrays import (
+    DELETE,
+    FACT,
+    REVOKE,
+    SHOWN,
+    Array,
+    Indices,
+    indices,
+    positions,
+    runs_of,
+)
 from freshrec_workers.data.ids import id_bytes
 from freshrec_workers.data.table import Table
 from freshrec_workers.engine.engine import Engine
@@ -55,7 +65,7 @@ class Replica(Model):
         # For a store that does not fit in memory; see `user_cache`.
         self.memory = MemoryBudget(self.data, memory_limit(settings))
         self.has_everyone = True
-        self.partial = users.column("partial", np.bool_)
+        self.fetched = users.column("fetched", np.bool_)  # Whether the user was read because they are due.
         self.just_forgotten: set[str] = set()  # Redis still has these users, until the next commit.
         self.retractions = 0  # Counts deletes and erases, which may concern users who are not in memory.
 
@@ -108,6 +118,12 @@ class Replica(Model):
         ids = self.data.users.ids
         return [id_bytes(ids[user]) for user in users.tolist()]
 
+    def ids_by_shard(self, users: Indices) -> list[tuple[int, list[bytes]]]:
+        """Each run of users of one shard, as that shard and their stored ids."""
+        shards, ids = self.user_shards.values[users], self.stored_ids(users)
+        runs = zip(*runs_of(shards), strict=True) if len(users) else ()
+        return [(int(shards[start]), ids[start:stop]) for start, stop in runs]
+
     def add_users(self, named: dict[int, str]) -> Indices:
         """Add users by number and id. The engine may know one already, from events that changed nothing."""
         index = self.data.users.index
@@ -127,14 +143,11 @@ class Replica(Model):
         """Indices for keys, with -1 for one that is unknown."""
         return indices(list(map(self._by_key.get, keys.tolist(), repeat(-1))))
 
-    def unknown_items(self, shard: int, keys: Array) -> list[str]:
-        """Ask a shard for the ids of those of these items that are new here."""
+    def unknown_items(self, shards: Iterable[int], keys: Array) -> list[str]:
+        """Ask these shards for the ids of those of these items that are new here. One may come twice."""
         unknown = [key.to_bytes(8, "little") for key in np.unique(keys).tolist() if key not in self._by_key]
-        return [
-            item.decode()
-            for item in self.store.fields([(self.store.shard(shard).item_names, unknown)])
-            if item
-        ]
+        names = self.store.fields((self.store.shard(shard).item_names, unknown) for shard in shards)
+        return [item.decode() for item in names if item]
 
     def to_facts(self, users: Indices, packed: bytes) -> Array:
         """Facts of unknown users are left out, and so are those of items that have expired and lost their

@@ -41,6 +41,7 @@ REPLAY = "run `freshrec replay --since 0`"
 _ERASURE_KEY_BYTES = 16
 _STREAM_POLL_SECONDS = 0.05
 
+# ARGV has a command, a count and that many arguments for each key. The last command serves all further keys.
 _READ = """#!lua flags=no-writes
 local replies, at = {}, 1
 for n, key in ipairs(KEYS) do
@@ -50,7 +51,7 @@ for n, key in ipairs(KEYS) do
         if not string.find(reply.err, 'WRONGTYPE') then return reply end
         return redis.error_reply('WRONGTYPE ' .. key .. ' is of another type')
     end
-    replies[n], at = reply, last + 1
+    replies[n], at = reply, last < #ARGV and last + 1 or at
 end
 return replies
 """
@@ -187,6 +188,11 @@ class Store:
             arguments += command, len(rest), *rest
         replies = dict(zip(calls, map(iter, self.run_all(self._read, list(calls.values()))), strict=True))
         return [next(replies[slot]) for slot in slots]
+
+    def log_sizes(self, shard: int, ids: Iterable[bytes]) -> list[int]:
+        """The bytes in each of these users' logs."""
+        keys = list(map(self.shard(shard).row_of, ids))
+        return self.run_all(self._read, [(keys, ["STRLEN", 0])])[0] if keys else []
 
     def fields(self, wanted: Iterable[tuple[str, Sequence[Any]]]) -> list[bytes | None]:
         """The values of these fields of these hashes, one after another."""

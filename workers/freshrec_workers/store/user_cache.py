@@ -4,11 +4,11 @@ A user is absent, partial or whole. A partial one has a number and their latest 
 append to their log, so a backlog reads no rows. Whatever needs the whole row calls `complete` first.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from freshrec_workers.data.arrays import Array, Indices, indices
+from freshrec_workers.data.arrays import Indices, indices
 from freshrec_workers.data.ids import id_bytes, id_text, public_id
 from freshrec_workers.engine.state import UserSource
 from freshrec_workers.store.loading import adopt_factors, read_users
@@ -17,7 +17,7 @@ from freshrec_workers.store.records import STORED_FACT
 from freshrec_workers.store.replica import Replica
 
 _FEW = 100  # Up to this many returning users are read at once, so that models learn from their whole rows.
-_UNUSED_INDICES = 0.1  # The share of the memory that evicted users' indices may take before they count.
+_EVICTED = 0.1  # The share of the room that is freed at once, since choosing whom to evict reads every user.
 _NONE = indices([])
 
 
@@ -61,20 +61,16 @@ class UserCache(UserSource):
     def complete(self, users: Indices) -> None:
         """Read the rest of those who are partial."""
         replica = self._replica
-        if replica.has_everyone or not len(users := users[replica.partial.values[users]]):
+        if replica.has_everyone or not len(users := users[self._data.partial.values[users]]):
             return
-        shards = replica.user_shards.values[users]
-        parts = [(shard, users[shards == shard]) for shard in np.unique(shards).tolist()]
-        logged, read = replica.logged.values[users], [read_users(replica, *part) for part in parts]
+        users = users[np.argsort(replica.user_shards.values[users], kind="stable")]
+        logged, (stored, described) = replica.logged.values[users], read_users(replica, users)
         replica.logged.values[users] = logged  # It counts the facts that are not committed yet.
         # What is in memory came last, so it goes last, and wins a tie.
-        facts = [facts for facts, _ in read] + list(map(self._data.matrix.facts_of, users.tolist()))
-        replica.engine.admit(
-            np.concatenate(facts), {user: metadata for _, its in read for user, metadata in its.items()}
-        )
-        replica.partial.values[users] = False
-        for part in parts:
-            adopt_factors(replica, *part)
+        recent = map(self._data.matrix.facts_of, users[self._data.matrix.sizes(users) > 0].tolist())
+        replica.engine.admit(np.concatenate([stored, *recent]), described)
+        self._data.partial.values[users] = False
+        adopt_factors(replica, users)
 
     def absent(self, shards: Iterable[int]) -> Iterator[str]:
         """The ids of these shards' users who are not in memory."""
@@ -82,24 +78,20 @@ class UserCache(UserSource):
             for page in self._store.pages(self._store.shard(shard).names):
                 yield from (id_ for id_ in map(id_text, page.values()) if id_ not in self._data.users.index)
 
-    def excess(self) -> int:
-        """The bytes by which the users in memory exceed their room."""
-        data, memory, live = self._data, self._replica.memory, len(self._data.users.index)
-        cost = memory.cost(live, int(data.matrix.sizes(slice(len(data.users))).sum()))
-        unused = memory.cost(len(data.users) - live, 0)
-        room = memory.room(cost + unused)
-        return cost + max(unused - int(_UNUSED_INDICES * room), 0) - room if live > FEWEST_USERS else 0
-
-    def surplus(self, busy: Array | None = None) -> Indices:
-        """The users to evict: the least recently active, and the `busy` ones only if no others are left."""
+    def surplus(self, kept: Callable[[], Indices] = lambda: _NONE) -> Indices:
+        """The users to evict, if those in memory exceed their room: the least recently active, and any whose
+        index lies in memory that the others' facts need. The newest few stay, and so do the `kept`."""
         data, memory, size = self._data, self._replica.memory, len(self._data.users)
-        if (excess := self.excess()) <= 0:
+        sizes = data.matrix.sizes(slice(size)).astype(np.int64)
+        cost = memory.cost(len(data.users.index), int(sizes.sum()))
+        if cost <= (room := memory.room(cost)) or len(data.users.index) <= FEWEST_USERS:
             return _NONE
-        users = np.flatnonzero(np.fromiter(map(bool, data.users.ids), np.bool_, size))
-        keys = [data.matrix.newest_entries()[users], *(() if busy is None else (busy[users],))]
-        users = users[np.lexsort(keys)[:-FEWEST_USERS]]
-        freed = np.cumsum(memory.cost(1, data.matrix.sizes(indices(users)).astype(np.int64)))  # type: ignore[arg-type]
-        return indices(users[: np.searchsorted(freed, excess) + 1])
+        users = np.setdiff1d(data.users.live(), kept(), assume_unique=True)
+        users = users[np.argsort(data.matrix.newest_entries()[users])[:-FEWEST_USERS]]
+        freed = np.cumsum(memory.cost(1, sizes[users]))  # type: ignore[arg-type]
+        oldest, others = np.split(users, [np.searchsorted(freed, cost - (1 - _EVICTED) * room) + 1])
+        for_indices = room - memory.cost(0, int(sizes.sum() - sizes[oldest].sum()))
+        return indices(np.sort(np.concatenate([oldest, others[others >= for_indices // memory.user_bytes]])))
 
     def evict(self, users: Indices) -> None:
         """Drop users from memory. All of their facts must have been committed."""
@@ -109,6 +101,7 @@ class UserCache(UserSource):
             replica.engine.forget(users)
             replica.just_forgotten = forgotten
             replica.engine.recycle()
+            replica.memory.give_back()
 
     def trim(self) -> None:
         """Evict what does not fit, in a process that holds no shard."""
@@ -125,15 +118,10 @@ class UserCache(UserSource):
         if len(displaced := replica.numbering.displaced(np.fromiter(named, np.int64, len(named)))):
             replica.engine.forget(displaced)
         users = replica.add_users(named)
-        replica.partial.values[users] = True
+        self._data.partial.values[users] = True
         self.met += users.tolist()
-        shards = replica.user_shards.values[users].tolist()
-        keys = [
-            self._store.shard(at).row_of(id_)
-            for at, id_ in zip(shards, replica.stored_ids(users), strict=True)
-        ]
-        lengths = self._store.read(("STRLEN", key) for key in keys)
-        replica.logged.values[users] = [length // STORED_FACT.itemsize for length in lengths]
+        sizes = [size for part in replica.ids_by_shard(users) for size in self._store.log_sizes(*part)]
+        replica.logged.values[users] = np.array(sizes) // STORED_FACT.itemsize
         if len(users) <= _FEW:
             self.complete(users)
         return users

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from freshrec_workers.data.arrays import Array, Indices, indices, positions
+from freshrec_workers.data.arrays import Array, Indices, indices, positions, runs_of
 from freshrec_workers.data.data import item_key
 from freshrec_workers.data.ids import id_bytes, public_id
 from freshrec_workers.engine.applied import Applied
@@ -253,7 +253,7 @@ class Writer:
         if len(facts) > 1:
             order = np.lexsort((users, shards))
             facts, shards = facts.take(order), shards[order]
-        for start, stop in zip(*_runs(shards), strict=True):
+        for start, stop in zip(*runs_of(shards), strict=True):
             shard = int(shards[start])
             self._log_shard(commit, shard, facts[start:stop], entries[shard])
 
@@ -267,14 +267,14 @@ class Writer:
             commit.pairs("HSET", keys.item_names, item_keys, [ids[item] for item in new.tolist()])
 
         entry.facts = packed = replica.pack(facts)
-        starts, stops = _runs(facts["user"])
+        starts, stops = runs_of(facts["user"])
         users, counts = positions(facts["user"].take(starts)), positions(stops) - positions(starts)
         logs = [packed[start * size : stop * size] for start, stop in zip(starts, stops, strict=True)]
         commit.append([keys.row_of(user) for user in replica.stored_ids(users)], logs)
         logged = replica.logged.values[users]
         replica.logged.values[users] = lengths = logged + counts
         if len(long := users[lengths > 2 * self._data.matrix.sizes(users) + _SPARE_FACTS]):
-            self._rewrite(commit, shard, long[~replica.partial.values[long]])
+            self._rewrite(commit, shard, long[~self._data.partial.values[long]])
         entry.logs = self._written_logs(shard, users, counts, logged)
 
     def _rewrite(self, commit: Commit, shard: int, users: Indices) -> None:
@@ -307,9 +307,3 @@ class Writer:
             places[shard].append(at)
         for shard, own in places.items():
             yield self._keys[shard], *([column[at] for at in own] for column in columns)
-
-
-def _runs(values: Array) -> tuple[list[int], list[int]]:
-    """Where each run of equal values starts, and where it stops."""
-    edges = ((values[1:] != values[:-1]).nonzero()[0] + 1).tolist() if len(values) > 1 else []
-    return [0, *edges], [*edges, len(values)]

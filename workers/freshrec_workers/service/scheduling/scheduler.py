@@ -141,20 +141,20 @@ class RefreshScheduler:
         """These users' lists and profiles are behind, with no new event."""
         self.changed.add(users)
         self._data.users.dirty.values[users] = True
-        _outdate(self._purged, self.unsaved[0])
+        self.note_purged(users)
 
     def note_purged(self, users: Indices) -> None:
         """These users' rows were just read, and may have had facts that have expired."""
         self._purged.outdated |= bool(self._data.purged.values[users].any())
 
-    def busy_users(self) -> Array:
-        """For each user, whether work is due for them that `wait` waits for."""
+    def is_busy(self, users: Indices) -> Array:
+        """For each of these users, whether work is due for them that `wait` waits for."""
         self._find_holders()
-        size = len(self._data.users)
-        busy = self.lists[Kind.USERS].unread.values[:size] | self._data.purged.values[:size]
+        lists, listed = self.lists[Kind.USERS], users.tolist()
+        busy = lists.unread.values[users] | self._data.purged.values[users]
         for queue in (self.changed, self._neighbourhoods, self._repairs[Kind.USERS]):
-            busy[list(queue.waiting)] = True
-        return self.lists[Kind.USERS].if_mine(busy)
+            busy |= np.fromiter(map(queue.waiting.__contains__, listed), np.bool_, len(users))
+        return busy & lists.mine(users)
 
     def note_evicted(self, users: Indices) -> None:
         for queue in (self.changed, self._neighbourhoods, self._repairs[Kind.USERS], self._unpropagated):
@@ -168,7 +168,8 @@ class RefreshScheduler:
     @property
     def has_spare_time(self) -> bool:
         """Whether the users in memory have been served."""
-        return not (self.changed.waiting or self._neighbourhoods.waiting) and self._purged.ready_at == inf
+        waiting = self.changed.waiting or self._neighbourhoods.ready_at <= self._clock()
+        return not waiting and self._purged.ready_at == inf
 
     @property
     def unhurried(self) -> bool:
@@ -263,7 +264,7 @@ class RefreshScheduler:
                 yield from self._jobs(source, SLICE if hurried else SHORT_SLICE)
                 self._unpaid = priority.budget, now
                 return
-        if free and now > self._last_event_at + QUIET:
+        if free and now > self._last_event_at + QUIET and not self.cold_due:
             polished, self._polishing = self._polishing, self._engine.polish()
             if polished and not self._polishing:
                 self._advance(1)  # What the models have improved is to be stored, and to reach the lists.
@@ -401,6 +402,10 @@ class RefreshScheduler:
         def stale(lists: PublishedLists, pause: float) -> PriorityQueue:
             return by(lambda: lists.staleness(self.tick), pause)
 
+        def unsaved_users() -> Array:
+            """A partial user is saved with their refresh, which has to read their row in any case."""
+            return users.if_mine(data.users.dirty.values) & ~data.partial.values[: len(data.users)]
+
         def influence() -> Array:
             shares = users.if_mine(self._influence.values)
             return shares * (shares >= AFFECTED)
@@ -410,7 +415,7 @@ class RefreshScheduler:
         self._repairs = {kind: FifoQueue(clock) for kind in Kind}
         self.unread = [flagged(lists, lists.unread, 0.0) for lists in (users, items, tags)]
         self._purged = flagged(users, data.purged, 0.1)
-        self.unsaved = [flagged(users, data.users.dirty, 5.0), flagged(items, data.items.dirty, 5.0)]
+        self.unsaved = [by(unsaved_users, 5.0, SHARE / 5), flagged(items, data.items.dirty, 5.0)]
         self._affected = by(influence, 0.02)
         self._stale = [stale(users, 0.1), stale(items, 0.5), stale(tags, 1.0)]
         self._search = chore(clock, TimeBudget(clock, SHARE, 0.02))
