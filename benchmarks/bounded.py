@@ -2,7 +2,9 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,71 +31,55 @@ from freshrec_workers.store.user_cache import UserCache
 from freshrec_workers.store.waiting import wait
 from freshrec_workers.store.writing import Writer
 
-_BATCH, _PROBES, _REFRESHING_SECONDS = 4000, 200, 60
+_BATCH, _PROBES = 4000, 200
+
+
+class _Run(NamedTuple):
+    event: float  # Microseconds of the worker's CPU until an event is stored,
+    user: float  # and from then on for each user, until `wait` returns.
+    cold: np.ndarray
+    peak: int
+    restart: float
+    redis: int
 
 
 def cost(rig: Rig, count: int, bound: str) -> Iterator[Figure]:
-    history, runs = generated(count), {}
-    for limit in (bound, None):
-        with rig.deployment(worker_memory=limit) as deployment:
-            runs[limit] = _run(deployment, history)
-    (event, whole, peak, restart, cold), free = runs[bound], runs[None]
-    size = f"{len(history):,} generated ratings, `worker_memory` {bound}"
-    within = peak <= 1.1 * bytes_in(bound)
-    yield Figure(
-        f"{size}: peak memory", mebibytes(peak), f"unbounded {mebibytes(free[2])}", "within a tenth", within
-    )
-    yield Figure(
-        "… seconds until a restart is ready",
-        f"{restart:.0f}",
-        f"unbounded {free[3]:.0f}",
-        "20",
-        restart <= 20,
-    )
-    yield Figure(
-        "… worker CPU for an event until it is stored; for a user until `wait` returns, µs",
-        f"{event:.1f}; {whole:.0f}",
-        f"unbounded {free[0]:.1f}; {free[1]:.0f}",
-        f"a third more; {event / free[0]:.2f} and {whole / free[1]:.2f} times",
-        max(event / free[0], whole / free[1]) <= 4 / 3,
-    )
-    work = "… from the event of a user who is not in memory to their list: p50; p99, ms"
-    yield Figure(work, "{:.1f}; {:.1f}".format(*cold), "unbounded {:.1f}; {:.1f}".format(*free[4]))
+    history = generated(count)
+    bounded, free = (_run(rig, history, limit) for limit in (bound, None))
+
+    def row(work: str, show: Callable[[_Run], str], target: str = "", met: bool | None = None) -> Figure:
+        return Figure(work, show(bounded), f"unbounded {show(free)}", target, met)
+
+    size = f"{len(history):,} generated ratings, {len(np.unique(history.users)):,} users"
+    work, within = f"{size}, `worker_memory` {bound}: peak memory", bounded.peak <= 1.1 * bytes_in(bound)
+    yield row(work, lambda run: mebibytes(run.peak), "within a tenth", within)
+    work = "… seconds until a restart is ready"
+    yield row(work, lambda run: f"{run.restart:.0f}", "20", bounded.restart <= 20)
+    for work, spent in (
+        ("… worker CPU for an event until it is stored, µs", attrgetter("event")),
+        ("… worker CPU for a user's list and neighbourhood, refreshed and stored, µs", attrgetter("user")),
+    ):
+        ratio = spent(bounded) / spent(free)
+        shown = f"{spent(bounded):.1f}", f"unbounded {spent(free):.1f}"
+        yield Figure(work, *shown, f"1.33 times; {ratio:.2f}", ratio <= 4 / 3)
+    work = "… from an event of one of the least recent users to their list: p50; p99, ms"
+    yield row(work, lambda run: "{:.1f}; {:.1f}".format(*run.cold))
+    yield row("… Redis's memory, with the lists", lambda run: mebibytes(run.redis))
 
 
-def memory(rig: Rig, count: int, bound: str) -> Iterator[Figure]:
-    """Only the bounded worker, which stores every event and then refreshes lists for a minute."""
-    with rig.deployment(worker_memory=bound) as deployment:
-        deployment.load(history := generated(count))
-        size = f"{len(history):,} generated ratings, {len(np.unique(history.users)):,} users"
+def _run(rig: Rig, history: History, limit: str | None) -> _Run:
+    with rig.deployment(worker_memory=limit) as deployment:
+        deployment.load(history)
         worker = deployment.start_worker(until_logged="Loaded")
-        before = cpu_seconds(worker)[0]
-        deployment.wait_until_stored(worker)
-        event = (cpu_seconds(worker)[0] - before) / len(history) * 1e6
-        time.sleep(_REFRESHING_SECONDS)
-        peak = peak_bytes(worker)
+        spent = [cpu_seconds(worker)[0]]
+        for step in (lambda: deployment.wait_until_stored(worker), lambda: wait(deployment.settings)):
+            step()
+            spent.append(cpu_seconds(worker)[0])
+        event, user = np.diff(spent) * 1e6 / [len(history), len(np.unique(history.users))]
+        cold, peak = percentiles(_latencies_of_the_least_recent(deployment, history)), peak_bytes(worker)
         worker.stop()
         restart = timed(worker.start)
-        peak = max(peak, peak_bytes(worker))
-        work = f"{size}, `worker_memory` {bound}: a worker's peak memory"
-        yield Figure(work, mebibytes(peak), "", "within a tenth", peak <= 1.1 * bytes_in(bound))
-        yield Figure("… seconds until a restart is ready", f"{restart:.0f}", "", "20", restart <= 20)
-        spent = f"{event:.1f}; {mebibytes(deployment.redis_bytes())}"
-        yield Figure("… worker CPU for an event until it is stored, µs; Redis's memory", spent)
-
-
-def _run(deployment: Deployment, history: History) -> tuple:
-    deployment.load(history)
-    worker = deployment.start_worker(until_logged="Loaded")
-    spent = [cpu_seconds(worker)[0]]
-    for step in (lambda: deployment.wait_until_stored(worker), lambda: wait(deployment.settings)):
-        step()
-        spent.append(cpu_seconds(worker)[0])
-    event, user = np.diff(spent) * 1e6 / [len(history), len(np.unique(history.users))]
-    cold, peak = percentiles(_latencies_of_the_least_recent(deployment, history)), peak_bytes(worker)
-    worker.stop()
-    restart = timed(worker.start)
-    return event, user, max(peak, peak_bytes(worker)), restart, cold
+        return _Run(event, user, cold, max(peak, peak_bytes(worker)), restart, deployment.redis_bytes())
 
 
 def _latencies_of_the_least_recent(deployment: Deployment, history: History) -> np.ndarray:

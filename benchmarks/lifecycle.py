@@ -10,9 +10,9 @@ import numpy as np
 from kafka import KafkaProducer
 
 from benchmarks.datasets import read_set
-from benchmarks.figures import Figure, spread
+from benchmarks.figures import Figure, mebibytes, spread
 from benchmarks.latency import percentiles
-from benchmarks.rig import Deployment, Rig, cpu_seconds, timed, until
+from benchmarks.rig import Deployment, Rig, cpu_seconds, peak_bytes, timed, until
 from freshrec import Producer
 from freshrec_workers.evaluation.history import History
 from freshrec_workers.store.waiting import wait
@@ -47,7 +47,8 @@ def measure(rig: Rig) -> Iterator[Figure]:
 
         worker.stop()
         with patch.dict(os.environ, NUMBA_CACHE_DIR=str(deployment.folder / "kernels")):
-            yield Figure("First start, which compiles the kernels, s", f"{timed(worker.start):.0f}")
+            first = f"{timed(worker.start):.0f}; {mebibytes(peak_bytes(worker))}"
+            yield Figure("First start, which compiles the kernels: seconds; the worker's memory", first)
 
 
 def _quiet_latencies(deployment: Deployment, history: History, keyed: bool) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Generated ratings through the real stack, at sizes a hundredfold apart."""
+"""Generated ratings through the real stack, at sizes tenfold apart."""
 
 import subprocess
 import sys
@@ -23,8 +23,7 @@ from freshrec_workers.store.loading import load
 from freshrec_workers.store.store import Store
 from freshrec_workers.store.waiting import wait
 
-SMALL, MEDIUM, LARGE = 200_000, 2_000_000, 20_000_000
-_GIB = 2**30
+SMALL, MEDIUM = 200_000, 2_000_000
 
 
 def measure(rig: Rig, count: int) -> Iterator[Figure]:
@@ -47,12 +46,10 @@ def measure(rig: Rig, count: int) -> Iterator[Figure]:
         yield Figure(
             "… worker CPU for an event; for a list and a neighbourhood, refreshed and stored, µs",
             f"{ingest / len(history) * 1e6:.1f}; {refresh * 1e6:.0f}",
-            *(("", "a list under 1,000", refresh < 1e-3) if count == LARGE else ()),
         )
         if count == MEDIUM:
             yield from _under_load(deployment, history, rig.repeats)
-        if count < LARGE:
-            yield from _commands(deployment, history)
+        yield from _commands(deployment, history)
         wait(deployment.settings, idle=True)
         memory = peak_bytes(worker)
         worker.stop()
@@ -63,11 +60,6 @@ def measure(rig: Rig, count: int) -> Iterator[Figure]:
         yield Figure(
             "… a worker's peak memory; Redis's without lists; the lists'; seconds until a restart is ready",
             f"{mebibytes(memory)}; {mebibytes(state)}; {mebibytes(lists)}; {restart:.0f}",
-            *(
-                ("", "3 GiB, 2.5 GiB, 60 s", memory <= 3 * _GIB and state <= 2.5 * _GIB and restart <= 60)
-                if count == LARGE
-                else ()
-            ),
         )
 
 

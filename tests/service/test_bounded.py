@@ -78,6 +78,26 @@ def test_every_event_reaches_users_who_are_not_in_memory(settings, planted, fres
         assert "nobody" not in replica.data.users.index
 
 
+def test_the_cache_stays_full_when_many_short_rows_give_way_to_long_ones(settings, redis_client, monkeypatch):
+    holder, room = Holder(redis_client, settings, range(4)), 1_000_000
+    replica, data, cache = holder.replica, holder.replica.data, UserCache(holder.replica)
+    monkeypatch.setattr(replica.memory, "room", lambda cost=0: room)
+    monkeypatch.setattr(replica.memory, "limit", 0)  # So that memory is given back at each eviction.
+    short = [{"user": f"short{n}", "item": f"i{n % 50}", "ts": 1000 + n} for n in range(2000)]
+    long = [{"user": f"long{n // 20}", "item": f"i{n % 50}", "ts": 4000 + n} for n in range(12_000)]
+    for events in (short, *(long[start : start + 1000] for start in range(0, len(long), 1000))):
+        holder.step(events)
+        holder.step()
+        cache.evict(cache.surplus())
+
+    live = data.users.live()
+    facts = int(data.matrix.sizes(live).sum())
+    assert replica.memory.cost(len(live), facts) > 0.75 * room
+    assert replica.memory.cost(live[-1] + 1, facts) <= room
+    expected = expected_state(long)
+    assert state_of(replica) == {user: expected[user] for user in data.users.index}
+
+
 def test_an_item_that_only_an_absent_user_has_is_not_forgotten(settings, redis_client):
     holder = Holder(redis_client, settings.replace(retention="100s"), range(4))
     replica, counts = holder.replica, Counts(holder.replica)
@@ -133,6 +153,11 @@ def test_a_containers_limit_is_found(tmp_path, groups, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert cgroup_limits(tmp_path) == [700]
+
+
+def test_a_process_stays_a_tenth_under_its_containers_limit(monkeypatch):
+    monkeypatch.setattr("freshrec_workers.store.memory_limit.cgroup_limits", lambda: [1000 << 20])
+    assert memory_limit(Settings()) == 900 << 20
 
 
 def test_processes_on_one_machine_share_its_memory_unless_a_limit_is_set():
