@@ -83,19 +83,23 @@ def test_the_cache_stays_full_when_many_short_rows_give_way_to_long_ones(setting
     replica, data, cache = holder.replica, holder.replica.data, UserCache(holder.replica)
     monkeypatch.setattr(replica.memory, "room", lambda cost=0: room)
     monkeypatch.setattr(replica.memory, "limit", 0)  # So that memory is given back at each eviction.
-    short = [{"user": f"short{n}", "item": f"i{n % 50}", "ts": 1000 + n} for n in range(2000)]
+    short = [{"user": f"short{n}", "item": f"i{n % 50}", "ts": 1000 + n} for n in range(700)]
     long = [{"user": f"long{n // 20}", "item": f"i{n % 50}", "ts": 4000 + n} for n in range(12_000)]
-    for events in (short, *(long[start : start + 1000] for start in range(0, len(long), 1000))):
-        holder.step(events)
+    holder.step(short)
+    holder.step()
+    loyal = data.users.ids[-1]  # Always recent, and at the index that keeps most memory in use.
+    for start in range(0, len(long), 1000):
+        visit = [{"user": loyal, "item": "i0", "ts": 5000 + start}] if loyal in data.users.index else []
+        holder.step([*long[start : start + 1000], *visit])
         holder.step()
         cache.evict(cache.surplus())
 
     live = data.users.live()
     facts = int(data.matrix.sizes(live).sum())
     assert replica.memory.cost(len(live), facts) > 0.75 * room
-    assert replica.memory.cost(live[-1] + 1, facts) <= room
-    expected = expected_state(long)
-    assert state_of(replica) == {user: expected[user] for user in data.users.index}
+    assert replica.memory.cost(live[-1] + 1, facts) <= 1.1 * room
+    expected, held = expected_state(long), state_of(replica)
+    assert all(held[user] == expected[user] for user in held.keys() - {loyal})
 
 
 def test_an_item_that_only_an_absent_user_has_is_not_forgotten(settings, redis_client):

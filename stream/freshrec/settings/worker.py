@@ -25,8 +25,8 @@ def _size(text: str) -> str:
 
 class WorkerSettings(Group):
     worker_memory: Annotated[str, AfterValidator(_size)] | None = None
-    """The most memory that a worker or a server takes, such as `2GiB`. Unset, its container's limit, or else
-    three quarters of the machine's memory."""
+    """The most memory that a worker or a server takes, such as `2GiB`. Unset, nine tenths of its container's
+    limit, or else three quarters of the machine's memory."""
     fields: dict[str, str] = Field(default_factory=dict)
     """Where an existing topic keeps each field of an event, such as `fields.rating = "payload.score"`."""
     http_host: str = "127.0.0.1"

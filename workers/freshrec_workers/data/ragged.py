@@ -80,7 +80,8 @@ def _repack(lines: Array, moving: Array, old: Array, new: Array, rooms: Array, s
         line = lines[index]
         for at in range(line["size"]):
             new[start + at] = old[line["start"] + at]
-        line["start"], line["room"] = start, rooms[index]
+        if line["start"] or line["room"] or rooms[index]:  # A write would take back a page that was released.
+            line["start"], line["room"] = start, rooms[index]
         start += rooms[index]
     return start
 

@@ -123,7 +123,8 @@ class Table:
     def release_unused(self) -> int:
         """Give back the memory of the retired indices at the end, and return how many indices come before.
 
-        Their vectors may turn to zeros, but their single values, which mark them as retired, stay.
+        Their single values, which mark them as retired, read as before. Their vectors may turn to zeros,
+        whatever the fill, so a reader of all rows must skip those that are retired.
         """
         used = int(self.live().max(initial=-1)) + 1
         for column in self.columns.values():

@@ -3,11 +3,13 @@
 import fcntl
 import logging
 import os
-import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 
 from freshrec.settings import EngineSettings
 from freshrec_workers.data.kernel import cache_folder
@@ -15,7 +17,7 @@ from freshrec_workers.engine import warming
 
 _MESSAGE = "Compiling the kernels, which is needed only once: %d of %d parts are done"
 _JOBS = (*warming.FIRST, *warming.LATER, warming.warm_up)
-_BYTES_A_COMPILER = 500 << 20
+_BYTES_A_COMPILER = 600 << 20
 
 Progress = Callable[[int, int], None]  # Hears how many jobs are done, and of how many.
 
@@ -41,20 +43,24 @@ def compile_kernels(
         return
     folder.mkdir(exist_ok=True)
     command = [sys.executable, "-P", "-m", __name__, str(count)]
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     wanted, shown = min(cores, count, max(memory // _BYTES_A_COMPILER, 1)), None
-    compilers = [subprocess.Popen(command, **quiet) for _ in range(wanted)]  # type: ignore[call-overload]
-    try:
+    with ExitStack() as stack:
+        compilers = [
+            stack.enter_context(Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL))
+            for _ in range(wanted)
+        ]
         while (done := _done(folder, count)) < count and any(c.poll() is None for c in compilers):
             if done != shown:
                 progress(shown := done, count)
             time.sleep(0.05)
-        progress(count, count)
-    finally:
-        for compiler in compilers:
-            compiler.kill()
-            compiler.wait()
+    progress(_done(folder, count), count)
+
+
+def _exit_with_parent() -> None:
+    """Standard input ends when the parent has all that it needs, or has died."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
 
 
 def _compile(folder: Path, count: int) -> None:
@@ -86,4 +92,5 @@ def _done(folder: Path, count: int) -> int:
 
 
 if __name__ == "__main__" and (_folder := cache_folder(Path(warming.__file__))):
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     _compile(_folder, int(sys.argv[1]))

@@ -49,7 +49,8 @@ class ColdUsers:
         self._due: Iterator[tuple[int, list[int]]] | None = None
         self._removed: dict[int, int] = {}
         self._swept_for = replica.retractions, NEVER
-        self._more_due = scheduler.cold_due
+        self._more_due, self._all_fetched = scheduler.cold_due, False
+        replica.fetched.values[: len(self._data.users)] = False
         counts.take_over()
         self._note_settings(swept=False)
 
@@ -77,6 +78,11 @@ class ColdUsers:
             return inf
         return max(self._ready_at() - time.monotonic(), 0.0)
 
+    def note_served(self, users: Indices) -> None:
+        """These users' lists, profiles and neighbours are in the commit. A purged one is served again."""
+        if not self._replica.has_everyone:
+            self._replica.fetched.values[users] &= self._data.purged.values[users]
+
     def make_room(self) -> None:
         """Evict what does not fit. Call it after a commit."""
         replica, data = self._replica, self._data
@@ -92,10 +98,8 @@ class ColdUsers:
             self._evict(users)
 
     def _being_served(self) -> Indices:
-        """Those who were fetched because they are due. They are the oldest, and would be evicted unserved."""
-        users = indices(np.flatnonzero(self._replica.fetched.values[: len(self._data.users)]))
-        self._replica.fetched.values[users] = busy = self._scheduler.is_busy(users)
-        return users[busy]
+        """Those who were fetched because they are due. As the least recent, they would be evicted first."""
+        return indices(np.flatnonzero(self._replica.fetched.values[: len(self._data.users)]))
 
     def _evict(self, users: Indices) -> None:
         replica, data, commit = self._replica, self._data, Commit()
@@ -113,20 +117,23 @@ class ColdUsers:
         self._counts.evicting = False
 
     def _may_fetch(self) -> bool:
-        return self._scheduler.cold_due and self._scheduler.has_spare_time
+        """A pass ends only once its users are served, since `wait` may return when it has."""
+        wanted = self._scheduler.cold_due and self._scheduler.has_spare_time
+        return wanted and not (self._all_fetched and len(self._being_served()))
 
     def _fetch_due(self) -> None:
         if self._due is None:
             self._due, self._more_due = self._due_pages(), False
-        if page := next(self._due, None):
-            shard, numbers = page
-            absent = np.array(numbers)[self._replica.numbering.users(np.array(numbers)) < 0]
-            users = self._cache.fetch_numbered(shard, absent.tolist())
+        if self._all_fetched:
+            self._due, self._all_fetched, self._scheduler.cold_due = None, False, self._more_due
+        elif page := next(self._due, None):
+            # Those in memory count too: an event that changes nothing brings a user back, but queues no work.
+            users = self._cache.fetch_numbered(*page)
             self._replica.noted_due.values[users] = self._replica.fetched.values[users] = True
             self._data.purged.values[users] |= self._data.matrix.sizes(users) == 0  # To be forgotten.
             self._scheduler.note_due(users)
         else:
-            self._due, self._scheduler.cold_due = None, self._more_due
+            self._all_fetched = True
 
     def _due_pages(self) -> Iterator[tuple[int, list[int]]]:
         for shard in self._lease.shards:

@@ -227,7 +227,8 @@ class BatchProcessor:
             writer.save_neighbours(commit, keys, *self._replica.engine.predictors.neighbours.refresh(keys))
             if len(unsaved := keys[self._replica.data.users.dirty.values[keys]]):
                 writer.save_users(commit, unsaved)
-            writer.note_due(commit, self._scheduler.caught_up(keys), due=False)
+            writer.note_due(commit, served := self._scheduler.caught_up(keys), due=False)
+            self._cold.note_served(served)
         return ()
 
     def _measure(self, fetches: list[Fetch], load: Load, rejects: int, read: list[bytes | None]) -> None:

@@ -9,9 +9,7 @@ from freshrec_workers.data.data import Data
 FEWEST_USERS = 50  # Always kept, so that work goes on even where the catalogue alone fills the memory.
 
 _CHECK_SECONDS, _CHECKED_A_SECOND = 0.5, 200_000
-_CHECK_GROWTH = (
-    0.05  # The share of the room that could fill between two checks, were every change a new user.
-)
+_CHECK_GROWTH = 0.05  # The share of the room that new users could fill between two checks.
 _SHARE = 0.95  # Of the limit. The rest is for a batch in hand, and for arrays while they grow.
 _BYTES_A_USER = 350  # Its id, and its places in dictionaries and queues. The columns come on top.
 _BYTES_A_FACT = 60  # In a row and in postings, with the spare room of both.
@@ -57,6 +55,6 @@ class MemoryBudget:
     def give_back(self) -> None:
         """Return evicted users' memory to the system, unless the process may keep it for the next ones."""
         if self._process.memory_info().rss > _SHARE * self.limit:
-            matrix, users = self._data.matrix, self._data.users.release_unused()
-            matrix.compact()
-            self._highest_cost = self.cost(users, int(matrix.sizes(slice(users)).sum()))
+            self._data.matrix.compact()
+            users = self._data.users.release_unused()
+            self._highest_cost = self.cost(users, int(self._data.matrix.sizes(slice(users)).sum()))

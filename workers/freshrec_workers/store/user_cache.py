@@ -50,12 +50,14 @@ class UserCache(UserSource):
             self.complete(indices([index[id_] for id_ in ids if id_ in index]))
 
     def fetch_numbered(self, shard: int, numbers: Sequence[int]) -> Indices:
-        names = zip(numbers, self._store.fields([(self._store.shard(shard).names, numbers)]), strict=True)
+        """The same for a shard's users by number. Return those who are stored."""
+        replica, wanted = self._replica, np.unique(numbers)
+        absent = wanted[replica.numbering.users(wanted) < 0].tolist()
+        names = zip(absent, self._store.fields([(self._store.shard(shard).names, absent)]), strict=True)
         named = {number: id_text(name) for number, name in names if name}
-        users = self._add(
-            {number: id_ for number, id_ in named.items() if id_ not in self._replica.just_forgotten}
-        )
-        self.complete(users)
+        self._add({number: id_ for number, id_ in named.items() if id_ not in replica.just_forgotten})
+        users = replica.numbering.users(wanted)
+        self.complete(users := users[users >= 0])
         return users
 
     def complete(self, users: Indices) -> None:
@@ -79,19 +81,19 @@ class UserCache(UserSource):
                 yield from (id_ for id_ in map(id_text, page.values()) if id_ not in self._data.users.index)
 
     def surplus(self, kept: Callable[[], Indices] = lambda: _NONE) -> Indices:
-        """The users to evict, if those in memory exceed their room: the least recently active, and any whose
-        index lies in memory that the others' facts need. The newest few stay, and so do the `kept`."""
+        """The least recently active users, if those in memory exceed their room. The `kept` ones stay."""
         data, memory, size = self._data, self._replica.memory, len(self._data.users)
         sizes = data.matrix.sizes(slice(size)).astype(np.int64)
         cost = memory.cost(len(data.users.index), int(sizes.sum()))
         if cost <= (room := memory.room(cost)) or len(data.users.index) <= FEWEST_USERS:
             return _NONE
         users = np.setdiff1d(data.users.live(), kept(), assume_unique=True)
-        users = users[np.argsort(data.matrix.newest_entries()[users])[:-FEWEST_USERS]]
-        freed = np.cumsum(memory.cost(1, sizes[users]))  # type: ignore[arg-type]
+        users = users[np.argsort(data.matrix.newest_entries()[users])]
+        freed = np.cumsum(memory.cost(1, sizes[users[: -FEWEST_USERS - 1]]))  # type: ignore[arg-type]
         oldest, others = np.split(users, [np.searchsorted(freed, cost - (1 - _EVICTED) * room) + 1])
-        for_indices = room - memory.cost(0, int(sizes.sum() - sizes[oldest].sum()))
-        return indices(np.sort(np.concatenate([oldest, others[others >= for_indices // memory.user_bytes]])))
+        # Columns take memory up to the highest index in use, so those above the last that fits must go too.
+        fitting = (room - memory.cost(0, int(sizes.sum() - sizes[oldest].sum()))) // memory.user_bytes
+        return indices(np.sort(np.concatenate([oldest, others[others >= max(fitting, FEWEST_USERS)]])))
 
     def evict(self, users: Indices) -> None:
         """Drop users from memory. All of their facts must have been committed."""

@@ -148,13 +148,13 @@ class RefreshScheduler:
         self._purged.outdated |= bool(self._data.purged.values[users].any())
 
     def is_busy(self, users: Indices) -> Array:
-        """For each of these users, whether work is due for them that `wait` waits for."""
+        """For each of these users of the held shards, whether work is due that `wait` waits for."""
         self._find_holders()
-        lists, listed = self.lists[Kind.USERS], users.tolist()
-        busy = lists.unread.values[users] | self._data.purged.values[users]
+        listed = users.tolist()
+        busy = self.lists[Kind.USERS].unread.values[users] | self._data.purged.values[users]
         for queue in (self.changed, self._neighbourhoods, self._repairs[Kind.USERS]):
             busy |= np.fromiter(map(queue.waiting.__contains__, listed), np.bool_, len(users))
-        return busy & lists.mine(users)
+        return busy
 
     def note_evicted(self, users: Indices) -> None:
         for queue in (self.changed, self._neighbourhoods, self._repairs[Kind.USERS], self._unpropagated):
@@ -233,7 +233,7 @@ class RefreshScheduler:
         now = self._clock()
         if load.behind:
             return REST_WHILE_BEHIND
-        if self.changed.waiting or (self._polishing and now > self._last_event_at + QUIET):
+        if self.changed.waiting or (self._polishing and self._may_polish(now)):
             return 0.0
         times = [
             max(p.ready_at, -inf if self._hurried(p, now) else p.budget.ready_at) for p in self._deferred
@@ -264,10 +264,13 @@ class RefreshScheduler:
                 yield from self._jobs(source, SLICE if hurried else SHORT_SLICE)
                 self._unpaid = priority.budget, now
                 return
-        if free and now > self._last_event_at + QUIET and not self.cold_due:
+        if free and self._may_polish(now):
             polished, self._polishing = self._polishing, self._engine.polish()
             if polished and not self._polishing:
                 self._advance(1)  # What the models have improved is to be stored, and to reach the lists.
+
+    def _may_polish(self, now: float) -> bool:
+        return now > self._last_event_at + QUIET and not self.cold_due
 
     def _hurried(self, priority: _Priority, now: float) -> bool:
         """Whether this work may exceed its share of the time."""
