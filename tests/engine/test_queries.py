@@ -215,6 +215,14 @@ def test_context_items_lead_and_the_history_still_counts():
     assert store.recommend("u0", items="unknown").items == store.recommend("u0").items
 
 
+def test_what_users_did_outranks_a_shared_word_which_still_places_a_new_item():
+    titles = {"t1-2": "Prison redemption", "namesake": "Raid redemption", "new": "Redemption"}
+    titles |= {f"filler{n}": f"word{n}" for n in range(200)}
+    store = fed([*(described(item, title=title) for item, title in titles.items()), *planted()], k=10)
+    assert all(item.startswith("t1-") for item in store.similar("t1-2").items[:3])
+    assert set(store.similar("new").items[:2]) == {"t1-2", "namesake"}
+
+
 def test_a_visitor_is_never_the_user_with_the_same_id():
     store = fed([*planted(), event(None, "t2-0", visitor="u1"), event(None, "t2-1", visitor="u1")])
     assert store.recommend(visitor="u0").items == store.popular().items

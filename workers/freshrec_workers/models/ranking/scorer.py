@@ -29,16 +29,17 @@ FEATURES = tuple(feature for signal in SIGNALS for feature in signal.features)
 PREDICTORS = {PREDICTED_RATING: "blend"} | {model: model for model in MODELS}
 RANKERS = (LEARNED, *FEATURES, *PREDICTORS)
 
-# The weights of the features that say how well a candidate goes with the context items.
+# The weights of the features that say how well a candidate goes with the context items. Words weigh little,
+# or one shared word of a title would outrank what hundreds of users did.
 CONTEXT_WEIGHTS = {
     **ItemCoOccurrence.features,
     "factors": 0.5,
-    "tags": 3.0,
-    "words": 1.5,
-    "vectors": 1.5,
+    "tags": 1.0,
+    "words": 0.25,
+    "vectors": 0.5,
     "trending": 0.02,
 }
-HISTORY_WEIGHT = 0.3  # What the learned ranker's score counts beside those, where there is a history too.
+HISTORY_WEIGHT = 0.2  # What the learned ranker's score counts beside those, where there is a history too.
 _TIE_BREAK = 1e-4  # The weight of trending where one feature ranks, and may say nothing.
 
 

@@ -70,7 +70,7 @@ class ItemCoOccurrence(CoOccurrence):
     """A deeper look around one item, for its page."""
 
     name = "alongside"
-    features: ClassVar = {"alongside": 0.3, "alongside-lift": 1.0}
+    features: ClassVar = {"alongside": 0.6, "alongside-lift": 1.0}
     quotas = (100,)
     reach = Reach(own=1, memory=1.0, postings=120, fewest=120, before=20, after=20)
     most_slices = reach.postings
