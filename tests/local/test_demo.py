@@ -80,13 +80,12 @@ def test_the_web_page_gets_made_up_traffic_until_ctrl_c(tmp_path):
         try:
             api, key = json.loads(demo.stdout.readline())["page"].split("/#key=")
 
-            def taken_up():
-                status = urllib3.request(
-                    "GET", f"{api}/v1/status", headers={"Authorization": f"Bearer {key}"}
-                )
-                return (status.json()["take_up"] or {}).get("taken_up")
+            def status():
+                headers = {"Authorization": f"Bearer {key}"}
+                return urllib3.request("GET", f"{api}/v1/status", headers=headers).json()
 
-            until(taken_up, 60)
+            until(lambda: (status()["take_up"] or {}).get("taken_up"), 60)
+            assert status()["types"].get("rating", 0) < 1000  # The file's 9,603 are not among the figures.
         finally:
             demo.send_signal(signal.SIGINT)
 

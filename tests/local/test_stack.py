@@ -20,6 +20,7 @@ from freshrec.stack import StackRecord, Started
 from freshrec.topic import Topic
 from freshrec_workers.local import programs, servers
 from freshrec_workers.local.stack import LocalStack
+from freshrec_workers.store.reports import Reports
 
 
 @pytest.fixture
@@ -92,7 +93,7 @@ def test_an_open_stack_gets_passwords_and_keeps_its_data_and_addresses(freshrec,
     assert Reader(bare.replace(api=secured["api"], api_key=secured["api_key"])).recommend().items == []
     shown = freshrec("up", "--detach", "--workers=0", settings=local).stdout
     admin_key = json.loads((local.home / "secrets.json").read_text())["admin_key"]
-    assert f"{secured['api']}/#key={admin_key}\n" in shown
+    assert f"{secured['api']}/#key={admin_key}\n" in shown and secured["admin_key"] == admin_key
     logs = "".join(log.read_text() for log in (local.home / "logs").iterdir())
     assert not [secret for secret in (password, secured["kafka_password"]) if secret in shown + logs]
     assert admin_key not in logs and secured["api_key"] not in logs
@@ -103,6 +104,14 @@ def test_an_open_stack_gets_passwords_and_keeps_its_data_and_addresses(freshrec,
     assert not running_in(local.home)
     assert "Nothing is running" in freshrec("down", settings=local).stdout
     assert up() == secured
+
+
+@pytest.mark.services
+def test_the_worker_holds_its_shards_once_up_has_returned(freshrec, local):
+    assert freshrec("up", "--detach", settings=local, timeout=900).returncode == 0
+
+    [report] = Reports(connect_redis(local), local.prefix).read()[1]
+    assert len(report.partitions) == 12
 
 
 @pytest.mark.services

@@ -63,7 +63,7 @@ def demo(
             fetch_programs()
             tell("Starting Kafka, Redis and a worker on loopback.")
             with progress("Starting"):
-                stack.start(workers=1, serve=["--demo"] if web else None)
+                stack.start(workers=1, serve=None)
 
         if file is None:
             file, items = map(str, catalogue.write_catalogue(stack.home))
@@ -97,11 +97,14 @@ def _show_list_change(
 
 
 def _show_page(stack: "LocalStack", made_up: bool, top_rating: float | None, sent: int, json: bool) -> None:
-    from freshrec_workers.local.demo import open_page
+    from freshrec_workers.local.demo import open_page, wait_for_lists
     from freshrec_workers.local.traffic import send_traffic
 
     with progress("Waiting for the API"):
+        # A new worker, so that the page shows the latency of the traffic, and not that of the load.
+        stack.start(workers=1, serve=["--demo"])
         stack.wait_for_api(math.inf)
+        wait_for_lists(stack)
     link = open_page(stack, in_browser=sys.stdout.isatty() and not json)
     if json:
         print_json({"made_up": made_up, "events": sent, "page": link})

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from freshrec_workers.local.stack import LocalStack
 
 _API_SECONDS = 120
+_WORKER_SECONDS = 30  # After the API, which has about as much to load.
 
 
 def up(
@@ -59,9 +60,11 @@ def up(
             if record.open and not open:
                 warn("this stack was started with --open; `freshrec down` and `up` give it passwords")
             _wait_for_api(stack)
+            stack.wait_for_workers(_WORKER_SECONDS)
             if json:
                 servers = {"kafka": record.kafka, "redis": record.redis, **record.kafka_login}
-                print_json(servers | {"api": record.api, "api_key": record.api_key})
+                keys = {"api_key": record.api_key, "admin_key": record.admin_key}
+                print_json(servers | {"api": record.api} | keys)
             else:
                 facts = {"Kafka": record.kafka, "Redis": SecretUrl(record.redis).masked(), "API": record.api}
                 print_table(["", ""], [*facts.items(), ("Workers", workers), ("Data and logs", stack.home)])

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+from freshrec.connections import connect_redis, redis_errors
 from freshrec.errors import FreshrecError, SettingsError
 from freshrec.settings import Settings
 from freshrec.stack import StackRecord
@@ -16,6 +18,7 @@ from freshrec_workers.local.process import HOST, Process, end
 from freshrec_workers.local.secrets import Secrets
 from freshrec_workers.local.servers import KafkaServer, RedisServer, ServerProcess, WorkerProcess
 from freshrec_workers.store.memory_limit import share_memory
+from freshrec_workers.store.reports import Reports
 
 SERVERS = ("kafka", "redis")
 LOCK = "stack.lock"
@@ -33,6 +36,7 @@ class LocalStack:
         self.processes: list[Process] = []
         """Those that this object started."""
         self._api: ServerProcess | None = None
+        self._workers: list[WorkerProcess] = []
 
     @property
     def running(self) -> bool:
@@ -73,6 +77,9 @@ class LocalStack:
         whole = record and all(record.runs(name) for name in record.processes if is_server(name))
         if record and whole and self.running and (record.open or (record.kafka_password and not open)):
             _end(record, [name for name in record.processes if not is_server(name)])
+            for process in [process for process in self.processes if not is_server(process.name)]:
+                process.stop()  # Collects its exit status.
+                self.processes.remove(process)
         else:
             record = self._start_servers(record, None if open else secrets)
         record.prefix = self.settings.prefix
@@ -81,9 +88,12 @@ class LocalStack:
         settings = self.settings.replace(kafka=record.kafka, redis=record.redis, **record.kafka_login)
         ensure_topic(settings)
         settings = share_memory(settings, workers + (serve is not None))
-        for n in range(workers):
-            own = settings.replace(http_port=settings.http_port and settings.http_port + n)
-            self._spawn(WorkerProcess(own, f"worker-{n + 1}"), record)
+        ports = [settings.http_port and settings.http_port + n for n in range(workers)]
+        self._workers = [
+            WorkerProcess(settings.replace(http_port=port), f"worker-{n}") for n, port in enumerate(ports, 1)
+        ]
+        for worker in self._workers:
+            self._spawn(worker, record)
         if serve is not None:
             with_keys = settings.replace(api_key=record.api_key, admin_key=record.admin_key)
             self._api = ServerProcess(with_keys, port=urlsplit(record.api or "").port, flags=serve)
@@ -102,6 +112,16 @@ class LocalStack:
                 return False
             time.sleep(0.05)
         return True
+
+    def wait_for_workers(self, seconds: float) -> None:
+        """Give the workers that `start` started this long to report their shards, as `status` expects."""
+        deadline = time.monotonic() + seconds
+        with suppress(FreshrecError), redis_errors(self.settings), connect_redis(self.settings) as redis:
+            reports = Reports(redis, self.settings.prefix)
+            while time.monotonic() < deadline and (running := sum(w.running for w in self._workers)):
+                if sum(report.state == "working" for report in reports.read()[1]) >= running:
+                    return
+                time.sleep(0.05)
 
     def _start_servers(self, earlier: StackRecord | None, secrets: Secrets | None) -> StackRecord:
         kafka_port = redis_port = None
