@@ -190,6 +190,18 @@ def test_hiding_an_item_ranks_only_the_lists_that_hold_it_and_reads_none():
     assert all(len(worker.redis[key]) == 5 for key in holders if key[0] == Kind.USERS)
 
 
+def test_background_work_keeps_to_its_share_while_hidden_items_are_in_lists():
+    worker = settled()
+    hidden = {item for n in range(0, CROWD, 2) for item in worker.top(f"u{n}")[:1]}
+    others = [Event(None, f"remote{n}", "elsewhere") for n in range(100)]  # They make every list stale.
+    worker.send([*others, *(Event("item", item=item, hidden=True) for item in hidden)])
+    worker.now += 1
+    while any(worker.holding(item) for item in hidden):
+        worker.batch(Load())
+    assert len(worker.who(Task.REPAIR)) > CROWD / 2
+    assert len(worker.who(Task.REFRESH)) < len(worker.who(Task.REPAIR)) / 4
+
+
 def test_a_takeover_finds_the_lists_that_the_last_holder_left_wrong():
     worker = settled()
     worker.scheduler.take_over([], indices([]), [])

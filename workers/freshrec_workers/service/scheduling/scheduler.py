@@ -256,7 +256,8 @@ class RefreshScheduler:
             self._neighbourhoods.add(users)
 
     def _plan_deferred(self, load: Load) -> Iterator[Job]:
-        now, free = self._clock(), not (load.events or load.behind or self.changed.waiting)
+        now = self._clock()
+        free = not (load.events or load.behind or self.changed.waiting or self._urgent.ready_at <= now)
         for priority in self._deferred:
             hurried = free and self._hurried(priority, now)
             allowed = hurried or now >= priority.budget.ready_at + (0 if free else OVERDUE)
