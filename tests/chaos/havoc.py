@@ -33,15 +33,11 @@ class UnfencedWorker(WorkerProcess):
 
 
 class CrampedWorker(WorkerProcess):
-    """It has room for so few users that it evicts all the time."""
+    """It has room for so few users that it evicts all the time, and gives their memory back."""
 
     def prepare(self):
-        return [
-            sys.executable,
-            "-c",
-            f"{CRAMPED}\nfrom freshrec_workers.cli.main import main\nmain()",
-            "worker",
-        ]
+        program = f"{CRAMPED}\nmemory.MemoryBudget.exceeded = True\nimport freshrec_workers.__main__"
+        return [sys.executable, "-c", program, "worker"]
 
 
 class Havoc:

@@ -72,9 +72,11 @@ def test_every_event_reaches_users_who_are_not_in_memory(settings, planted, fres
         replica = load(Store(redis, settings), settings)
         assert 0 < len(replica.data.users) < 150
         assert "last" in replica.data.users.index
-        assert "old" not in replica.data.users.index
-        UserCache(replica).fetch(["old", "nobody"])
-        assert state_of(replica)["old"] == expected["old"]
+        absent = expected.keys() - replica.data.users.index.keys()
+        assert len(absent) > 300
+        UserCache(replica).fetch([*absent, "old", "nobody"])
+        held = state_of(replica)
+        assert [user for user in (*absent, "old") if held[user] != expected[user]] == []
         assert "nobody" not in replica.data.users.index
 
 

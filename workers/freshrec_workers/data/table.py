@@ -29,7 +29,7 @@ class Column:
         """Write the fill as raw bytes, since NumPy would set a record field by field."""
         values, row = self.values, f"V{self.values.strides[0]}"
         blank = np.full((1, *values.shape[1:]), self.fill, values.dtype)
-        values.view(row).put(at, blank.view(row))
+        values.reshape(len(values), -1).view(row).put(at, blank.ravel().view(row))
 
 
 class Table:

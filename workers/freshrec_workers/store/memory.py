@@ -41,6 +41,10 @@ class MemoryBudget:
     def user_bytes(self) -> int:
         return _BYTES_A_USER + sum(column.values.strides[0] for column in self._data.users.columns.values())
 
+    @property
+    def exceeded(self) -> bool:
+        return self._process.memory_info().rss > _SHARE * self.limit
+
     def cost(self, users: int, facts: int, loading: bool = False) -> int:
         return users * self.user_bytes + facts * (_BYTES_A_LOADED_FACT if loading else _BYTES_A_FACT)
 
@@ -54,7 +58,7 @@ class MemoryBudget:
 
     def give_back(self) -> None:
         """Return evicted users' memory to the system, unless the process may keep it for the next ones."""
-        if self._process.memory_info().rss > _SHARE * self.limit:
+        if self.exceeded:
             self._data.matrix.compact()
             users = self._data.users.release_unused()
             self._highest_cost = self.cost(users, int(self._data.matrix.sizes(slice(users)).sum()))

@@ -91,6 +91,8 @@ class UserCache(UserSource):
         users = users[np.argsort(data.matrix.newest_entries()[users])]
         freed = np.cumsum(memory.cost(1, sizes[users[: -FEWEST_USERS - 1]]))  # type: ignore[arg-type]
         oldest, others = np.split(users, [np.searchsorted(freed, cost - (1 - _EVICTED) * room) + 1])
+        if not memory.exceeded:
+            return indices(np.sort(oldest))
         # Columns take memory up to the highest index in use, so those above the last that fits must go too.
         fitting = (room - memory.cost(0, int(sizes.sum() - sizes[oldest].sum()))) // memory.user_bytes
         return indices(np.sort(np.concatenate([oldest, others[others >= max(fitting, FEWEST_USERS)]])))
