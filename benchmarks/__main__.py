@@ -40,7 +40,7 @@ PARTS = {
     "lifecycle": lifecycle.measure,
     "small": partial(scale.measure, count=scale.SMALL),
     "medium": partial(scale.measure, count=scale.MEDIUM),
-    "large": partial(bounded.cost, count=20_000_000, bound="1GiB"),
+    "large": partial(bounded.cost, count=scale.LARGE, bound="1GiB"),
     "bounded-quality": bounded.quality,
     "cluster": cluster.measure,
     "refresh": refresh.measure,

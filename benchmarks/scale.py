@@ -23,7 +23,7 @@ from freshrec_workers.store.loading import load
 from freshrec_workers.store.store import Store
 from freshrec_workers.store.waiting import wait
 
-SMALL, MEDIUM = 200_000, 2_000_000
+SMALL, MEDIUM, LARGE = 200_000, 2_000_000, 20_000_000
 
 
 def measure(rig: Rig, count: int) -> Iterator[Figure]:
