@@ -1,6 +1,5 @@
 """`evaluate` and `tune`, as a user runs them."""
 
-import os
 import subprocess
 import sys
 import time
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 from benchmarks.datasets import read_set
 from benchmarks.figures import Figure, mebibytes
 from benchmarks.generated import generated
-from benchmarks.rig import Rig
+from benchmarks.rig import Rig, peak_bytes_of
 
 
 def measure(rig: Rig) -> Iterator[Figure]:
@@ -34,7 +33,11 @@ def _run(*command: object) -> tuple[float, str]:
     began = time.perf_counter()
     line = [sys.executable, "-m", "freshrec_workers", *map(str, command)]
     process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, line)
-    return time.perf_counter() - began, mebibytes(usage.ru_maxrss * 1024)
+    peak = 0
+    # The peak that the system reports for a child that has ended includes its parent's.
+    while process.poll() is None:
+        peak = max(peak, peak_bytes_of(process.pid))
+        time.sleep(0.02)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, line)
+    return time.perf_counter() - began, mebibytes(peak)

@@ -1,5 +1,6 @@
 """Real servers and workers for the benchmarks, and what they have used."""
 
+import re
 import tempfile
 import time
 import uuid
@@ -112,8 +113,14 @@ def cpu_seconds(*processes: Process) -> np.ndarray:
 
 
 def peak_bytes(process: Process) -> int:
-    status = Path(f"/proc/{process.started.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+    process.require_running()
+    return peak_bytes_of(process.started.pid)
+
+
+def peak_bytes_of(pid: int) -> int:
+    """It is 0 once the process is ending."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
 
 
 def until(condition: Callable[[], object]) -> float:
