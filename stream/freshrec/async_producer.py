@@ -9,7 +9,8 @@ from freshrec.awaitable import AsyncClient, Result, awaitable
 from freshrec.errors import FreshrecError
 from freshrec.events import Event
 from freshrec.producer import Producer
-from freshrec.settings import Settings, load_settings
+from freshrec.settings import Settings
+from freshrec.settings.sources import given_or_loaded
 
 _RETRY_SECONDS = 1.0  # For so long after a failure to connect, calls fail with it rather than queue up.
 
@@ -22,7 +23,7 @@ class AsyncProducer(AsyncClient):
 
     def __init__(self, settings: Settings | None = None, *, timeout: float = 15.0, **flags: Any) -> None:
         super().__init__(1, "freshrec-producer")
-        self.settings = settings.replace(**flags) if settings else load_settings(**flags)
+        self.settings = given_or_loaded(settings, flags)
         self._timeout = timeout
         self._producer: Producer | None = None
         self._failure: FreshrecError | None = None

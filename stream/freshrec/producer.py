@@ -16,7 +16,8 @@ from freshrec import limits
 from freshrec.connections.kafka import REQUEST_MS, connect_kafka, kafka_failure
 from freshrec.errors import FreshrecError, InvalidEventError
 from freshrec.events import Attribute, Event, check, to_event
-from freshrec.settings import Settings, load_settings
+from freshrec.settings import Settings
+from freshrec.settings.sources import given_or_loaded
 from freshrec.topic import ensure_topic, shard_of
 
 Id = str | int
@@ -39,7 +40,7 @@ class Producer:
     """
 
     def __init__(self, settings: Settings | None = None, *, timeout: float = 15.0, **flags: Any) -> None:
-        self.settings = settings.replace(**flags) if settings else load_settings(**flags)
+        self.settings = given_or_loaded(settings, flags)
         partitions = ensure_topic(self.settings).partitions
         self._partition_of = lru_cache(1 << 16)(partial(shard_of, shards=partitions))
         self._patience = timeout + 2  # Events that wait for a producer id never expire by themselves.

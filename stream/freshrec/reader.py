@@ -13,7 +13,8 @@ from freshrec.events import to_id
 from freshrec.keys import ListKeys
 from freshrec.lists import Audience, Source, TopList
 from freshrec.query import InvalidQueryError, to_audience_query, to_query
-from freshrec.settings import Settings, load_settings
+from freshrec.settings import Settings
+from freshrec.settings.sources import given_or_loaded
 
 if TYPE_CHECKING:
     from freshrec.api_client import ApiClient
@@ -31,7 +32,7 @@ class Reader:
     """
 
     def __init__(self, settings: Settings | None = None, *, timeout: float = 2.0, **flags: Any) -> None:
-        self.settings = settings.replace(**flags) if settings else load_settings(**flags)
+        self.settings = given_or_loaded(settings, flags)
         self._keys, self._timeout = ListKeys(self.settings.prefix), timeout
         if self.settings.redis or not self.settings.api:  # An app may know the server alone.
             self._redis = connect_redis(self.settings, timeout)

@@ -23,6 +23,11 @@ def load_settings(**flags: Any) -> Settings:
     return load_with_origins(flags)[0]
 
 
+def given_or_loaded(settings: Settings | None, flags: dict[str, Any]) -> Settings:
+    """A client's settings: those that it was given, or else the effective ones, with its flags on top."""
+    return settings.replace(**flags) if settings else load_settings(**flags)
+
+
 def load_with_origins(flags: dict[str, Any]) -> tuple[Settings, dict[str, str]]:
     """The effective settings, and where each one that is not a default came from."""
     values: dict[str, Any] = {}
