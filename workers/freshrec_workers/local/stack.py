@@ -36,7 +36,6 @@ class LocalStack:
         self.processes: list[Process] = []
         """Those that this object started."""
         self._api: ServerProcess | None = None
-        self._workers: list[WorkerProcess] = []
 
     @property
     def running(self) -> bool:
@@ -88,12 +87,9 @@ class LocalStack:
         settings = self.settings.replace(kafka=record.kafka, redis=record.redis, **record.kafka_login)
         ensure_topic(settings)
         settings = share_memory(settings, workers + (serve is not None))
-        ports = [settings.http_port and settings.http_port + n for n in range(workers)]
-        self._workers = [
-            WorkerProcess(settings.replace(http_port=port), f"worker-{n}") for n, port in enumerate(ports, 1)
-        ]
-        for worker in self._workers:
-            self._spawn(worker, record)
+        for n in range(workers):
+            own = settings.replace(http_port=settings.http_port and settings.http_port + n)
+            self._spawn(WorkerProcess(own, f"worker-{n + 1}"), record)
         if serve is not None:
             with_keys = settings.replace(api_key=record.api_key, admin_key=record.admin_key)
             self._api = ServerProcess(with_keys, port=urlsplit(record.api or "").port, flags=serve)
@@ -115,10 +111,11 @@ class LocalStack:
 
     def wait_for_workers(self, seconds: float) -> None:
         """Give the workers that `start` started this long to report their shards, as `status` expects."""
+        workers = [process for process in self.processes if type(process) is WorkerProcess]
         deadline = time.monotonic() + seconds
         with suppress(FreshrecError), redis_errors(self.settings), connect_redis(self.settings) as redis:
             reports = Reports(redis, self.settings.prefix)
-            while time.monotonic() < deadline and (running := sum(w.running for w in self._workers)):
+            while time.monotonic() < deadline and (running := sum(w.running for w in workers)):
                 if sum(report.state == "working" for report in reports.read()[1]) >= running:
                     return
                 time.sleep(0.05)
