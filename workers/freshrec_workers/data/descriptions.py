@@ -132,8 +132,7 @@ class Descriptions:
 
     def _retag(self, index: int, old: tuple[str, ...], new: tuple[str, ...]) -> None:
         table = self.tag_table
-        if unknown := [tag for tag in new if tag not in table.index]:
-            table.add(unknown)
+        table.add([tag for tag in new if tag not in table.index])
         lost, tags = [table.index[tag] for tag in old], [table.index[tag] for tag in new]
         for changed, change in ((lost, -1), (tags, 1)):
             for tag in changed:
@@ -145,11 +144,11 @@ class Descriptions:
             self._append(index, tags)
 
     def _repack(self) -> None:
-        self._pool = np.zeros(2 * sum(len(metadata.tags) + 1 for metadata in self.of.values()), np.int32)
         tags = [self.tag_table.index[tag] for metadata in self.of.values() for tag in metadata.tags]
         sizes = np.array([len(metadata.tags) for metadata in self.of.values()], np.int64)
+        self._pool, ends = np.zeros(2 * (len(tags) + len(sizes)), np.int32), sizes.cumsum()
         self._pool[: len(tags)], self._used = tags, len(tags)
-        self._spans.values[list(self.of)] = np.stack([sizes.cumsum() - sizes, sizes.cumsum()], axis=1)
+        self._spans.values[list(self.of)] = np.stack([ends - sizes, ends], axis=1)
 
     def _append(self, index: int, tags: list[int]) -> None:
         start, self._used = self._used, self._used + len(tags)

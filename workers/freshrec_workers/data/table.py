@@ -74,6 +74,8 @@ class Table:
 
     def add(self, ids: list[str]) -> Indices:
         """Give indices to ids that the table does not hold yet."""
+        if not ids:
+            return indices([])
         reused = [self._free.pop() for _ in range(min(len(ids), len(self._free)))]
         for index, id_ in zip(reused, ids, strict=False):
             self.ids[index], self.index[id_] = id_, index
