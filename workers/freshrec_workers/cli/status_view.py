@@ -22,7 +22,7 @@ _STATE_STYLES = {
 }
 _RATES = ("events", "refreshes", "rejects")
 _YEAR = 365 * 86_400
-_NAMED = 6  # Of a long list of weights or kinds, the largest this many are shown.
+_NAMED = 6  # Of a long list of weights or kinds, this many of the largest are shown.
 
 
 def status_view(status: Status) -> RenderableType:

@@ -42,7 +42,7 @@ class Pager:
     ) -> Lists:
         """The first `count` places of each user's list."""
         head = self._head(users, request, model, min(count, self._head_size), after_batch)
-        if count <= self._settings.k:  # The proposals hold that many, if this many can be had.
+        if count <= self._settings.k:  # The proposals hold that many, if there are enough items.
             return head
         lists = empty_lists(len(users), count)
         for n, size in enumerate(head.sizes.tolist()):

@@ -133,7 +133,7 @@ class Timeline:
         self.learn(changes)
 
     def survey(self) -> None:
-        self.odds, self.first_like_weight = _survey(self._slots, max(self.size - SURVEYED, 0), self.size)
+        self.odds, self.first_like_weight = _survey(self.slots[-SURVEYED:])
 
     def derive(self) -> None:
         lines, trust = self._data.rows[:2], self._trust.values[: len(self._data.users)]
@@ -321,10 +321,10 @@ def _merge(counter: _Counter, size: int, late: Array, places: Array, grading: Gr
 
 
 @bare_kernel
-def _survey(slots: Array, start: int, stop: int) -> tuple[float, float]:
+def _survey(slots: Array) -> tuple[float, float]:
     """The timeline's `odds` and `first_like_weight`."""
     entries, established, likes, first_likes = 1.0, 0.0, 1.0, 1.0
-    for slot in slots[start : stop : (stop - start) // _SAMPLED | 1]:
+    for slot in slots[:: len(slots) // _SAMPLED | 1]:
         if slot["user"] >= 0:
             entries, established = entries + 1, established + slot["reputation"]
             likes, first_likes = likes + slot["weights"][LIKE], first_likes + slot["weights"][FIRST_LIKE]

@@ -5,7 +5,7 @@ import unicodedata
 import regex
 
 _MOST_CHARACTERS = 1000
-_STEM = 6  # Words that begin with the same this many letters count as one: a stemmer for every language.
+_STEM = 6  # Words that share this many first letters count as one: a stemmer for every language.
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _RUNS = regex.compile(rf"({_UNSPACED}+)|([[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+)", regex.V1)
